@@ -46,6 +46,7 @@ def make(project: Project, base: Base, target: Target | None) -> Plan:
     warnings = [
         *gaps.of_dags(old, new, base.changed),
         *gaps.of_files(old, new, base.changed, found),
+        *gaps.of_choices(old, new, base.changed, found),
     ]
     warnings[:0] = mistakes.brought_in(old, new, said_elsewhere)
     timed, scope = list(filter(forecast.is_needed, found)), base.scope

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from dagship.masking import mask
-from dagship.project import Project, dependencies, pyproject, versions
+from dagship.project import Project, pyproject, versions
 from dagship.project.pyproject import OVERRIDE, Found
 from dagship.terminal import plain, say
 
@@ -18,14 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     project = Project.find().with_dags()
     root, layout, python = project.root, project.layout, project.python
+    listed = project.dependencies
     facts: dict[str, Found[object]] = {
         "dags": layout.dags,
         "plugins": layout.plugins,
-        "airflow": versions.airflow(root),
+        "airflow": versions.airflow(listed),
         "python": Found(python.value.stated or python.value.allowed[0], python.source),
     }
-    lists = {"pythonpath": layout.pythonpath, "requirements": project.dependencies.lists}
-    in_image = (*project.dependencies.packages, *dependencies.from_image(root, layout))
+    lists = {"pythonpath": layout.pythonpath, "requirements": listed.lists}
+    in_image = (*listed.packages, *listed.from_image(layout))
     packages = [mask(line) for line in in_image]
     if args.json:
         values = {key: str(fact.value) for key, fact in facts.items()}

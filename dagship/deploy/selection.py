@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from dagship.deploy import git, private_keys, sources
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.deploy.sources import BUNDLED, listed
 from dagship.deploy.unbundled import may_run
 from dagship.errors import CommandError
+from dagship.project.dockerignore import DockerIgnore
 from dagship.terminal import say
 
 _LITTER = (".gitignore", ".gitkeep", ".pyc")

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.errors import CommandError
+from dagship.project.dockerignore import DockerIgnore
 
 Hashes = dict[str, str]  # by path within the project
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from dagship.backports import Self
 from dagship.deploy import git, sources
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.deploy.sources import BUILT_IN, BUNDLED
 from dagship.errors import CommandError
 from dagship.project import container
+from dagship.project.dockerignore import DockerIgnore
 from dagship.terminal import say
 
 # These may be in an image, but they hold nothing of the project's that a task would read there.

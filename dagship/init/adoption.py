@@ -12,13 +12,13 @@ from pathlib import Path
 import yaml
 from dotenv import dotenv_values
 
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.errors import CommandError
 from dagship.init import existing, template, wheel
 from dagship.init.changes import Change
 from dagship.init.existing import CONFTEST, PLUGIN, POLICY
 from dagship.init.template import Files
 from dagship.project import Project, astro_settings, container, layout, requirements
+from dagship.project.dockerignore import DockerIgnore
 from dagship.project.environments import OVERLAY, packaged_overlay
 from dagship.project.requirements import CONSTRAINTS, REQUIREMENTS, TEST_REQUIREMENTS, text
 

@@ -24,6 +24,8 @@ def enter(project: Project) -> Home:
     os.environ.clear()
     os.environ.update(variables)
     sys.path[:0] = variables["PYTHONPATH"].split(os.pathsep)
+    if variables["DAGSHIP_ABSENT"]:  # as Python does for a process that starts with these settings
+        importlib.import_module("dagship.local.hiding.sitecustomize")
     database.migrate(home)
     return home
 

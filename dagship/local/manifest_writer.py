@@ -11,6 +11,7 @@ import sqlite3
 import sys
 import sysconfig
 import time
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import datetime, timedelta
@@ -117,7 +118,7 @@ def _parse(file: Path, folder: Path, offline: bool) -> Iterator[Parse]:
     from dagship.local.describe import dags as describe
     from dagship.local.runner import dag_files
 
-    paths, opened, variables, network = (set[str]() for _ in range(4))
+    paths, opened, variables, settings, network = (set[str]() for _ in range(5))
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in PATH_EVENTS and not isinstance(arguments[0], int):
@@ -137,10 +138,18 @@ def _parse(file: Path, folder: Path, offline: bool) -> Iterator[Parse]:
         sys.audit("os.stat", path)
         return real_stat(path, **options)
 
+    def read(environment: object, name: str) -> Any:
+        variables.add(name)
+        is_airflows = name.startswith(("AIRFLOW__", "AIRFLOW_HOME"))
+        if not is_airflows and (
+            name.startswith(("AIRFLOW_VAR_", "AIRFLOW_CONN_")) or _is_own_call()
+        ):
+            settings.add(name)
+        return real_read(environment, name)
+
     real_stat, os.stat = os.stat, stat
     environ: Any = type(os.environ)
-    read = environ.__getitem__
-    environ.__getitem__ = lambda self, name: variables.add(name) or read(self, name)  # type: ignore[func-returns-value]
+    real_read, environ.__getitem__ = environ.__getitem__, read
     before, bag = set(sys.modules), dag_files.empty_bag(folder)
     origins = describe.record_origins()
     home = os.environ["AIRFLOW_HOME"]
@@ -166,7 +175,9 @@ def _parse(file: Path, folder: Path, offline: bool) -> Iterator[Parse]:
     own = {it for it in real.values() if it.startswith(copy) or not f"{it}/".startswith(starts)}
     packages = sorted(name for name in imported if "." not in name)
     reads = sorted(map(os.path.realpath, own & {real[it] for it in opened & real.keys()}))
-    described = DagFile(dags, compat.redact(error), packages, sorted(network), reads)
+    described = DagFile(
+        dags, compat.redact(error), packages, sorted(network), reads, sorted(settings)
+    )
     yield (parse := Parse(Manifest({name: described}), own, variables))
     if dags:
         _set_clock_back()
@@ -176,6 +187,16 @@ def _parse(file: Path, folder: Path, offline: bool) -> Iterator[Parse]:
             if not bag.import_errors:
                 describe.mark_what_varies(dags, bag.dags)
                 yield parse
+
+
+def _is_own_call() -> bool:
+    """Return whether the project's code made this call, and not by way of Airflow or an import."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__", "").startswith(("airflow.", "importlib.")):
+            break
+        if is_own(frame.f_code.co_filename):
+            return True
+    return False
 
 
 def _files_of(modules: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ import msgspec
 from dagship import __version__, posix
 from dagship.files import write_atomically
 from dagship.local import changes, in_process
-from dagship.project import Project, venv
+from dagship.project import Project, layout, venv
 from dagship.project.manifest import Manifest
 from dagship.terminal import working
 
@@ -47,7 +47,8 @@ def load(
     executor = {name: settings[name] for name in settings.keys() & {"AIRFLOW__CORE__EXECUTOR"}}
     name = changes.digest((options, executor, bool(copy_of)))[:16]
     file = project.state / "manifests" / f"{name}.json"
-    basis = (__version__, project.root, venv.fingerprint(original), sorted(settings.items()))
+    code = (project.root, venv.fingerprint(original), layout.absent_modules(project.root))
+    basis = (__version__, code, sorted(settings.items()))
     with suppress(FileNotFoundError, msgspec.DecodeError):
         saved = msgspec.json.decode(file.read_bytes(), type=Parse)
         if saved.digest == _digest(project, saved, basis):

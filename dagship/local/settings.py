@@ -5,11 +5,12 @@ from pathlib import Path
 
 from dagship.local import loopback
 from dagship.local.home import USER, Home
-from dagship.project import Project, venv
+from dagship.project import Project, layout, venv
 from dagship.project.links import path_without
 from dagship.project.manifest import COPY
 
 USUAL_PORT = 8080
+HIDING = Path(__file__).with_name("hiding")
 # SQLite has one writer at a time, and on a busy laptop the usual 5 s is too short a wait.
 BUSY_SECONDS = 60
 MISREAD = "?%$:"  # in a path that goes into a URL, airflow.cfg or PYTHONPATH
@@ -50,9 +51,12 @@ def variables(project: Project, python: Path, port: int, schedules: bool) -> dic
     url = f"http://{loopback()}:{port}"
     paths = venv.search_paths(project, python)
     direct = (loopback(), inherited.get("NO_PROXY"), inherited.get("no_proxy"))
+    absent = layout.absent_modules(project.root)
+    added = [str(home.plugins), *([path_without(os.pathsep, HIDING)] if absent else [])]
     fixed = {
         "PATH": paths["PATH"],
-        "PYTHONPATH": f"{paths['PYTHONPATH']}{os.pathsep}{home.plugins}",
+        "PYTHONPATH": os.pathsep.join([paths["PYTHONPATH"], *added]),
+        "DAGSHIP_ABSENT": "\n".join(map(str, absent)),
         "DAGSHIP_CODE": path_without(os.pathsep, project.root),
         "no_proxy": ",".join(filter(None, direct)),
         "AIRFLOW_HOME": str(home.folder),

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from dagship import programs
 from dagship.deploy import dags, git, sources
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.deploy.kube import Kube
 from dagship.errors import CommandError
 from dagship.project import Project
+from dagship.project.dockerignore import DockerIgnore
 from dagship.project.manifest import COPY, ORIGINAL
 
 _MAIN_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")

@@ -4,8 +4,10 @@ A parse takes one way through the code, and production may take another, as unde
 """
 
 import ast
+import difflib
+import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,6 +33,49 @@ def files_with_edits(names: list[str], old: Path, new: Path, moved: Collection[s
         b"".join(map(Path.read_bytes, filter(Path.is_file, python_files(new)))) if edited else b""
     )
     return {name for name, node in edited if not _is_unused(node, code)}
+
+
+def count(old: Path, new: Path) -> int:
+    """Return in how many places a file differs, apart from Python's layout, docs and imports."""
+    before, after = (re.findall(r"[\w.]+", _essence(file)) for file in (old, new))
+    steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    return sum(kind != "equal" for kind, *_ in steps)
+
+
+def choices(file: Path, compared: Collection[str]) -> Counter[str]:
+    """Return the parts of a file that a parse may leave unused: conditions, data and helpers.
+
+    The definitions that are named in `compared` are left out, since each edit in them shows.
+    """
+
+    def below(node: ast.AST) -> Iterator[ast.AST]:
+        match node:
+            case ast.FunctionDef(name) | ast.ClassDef(name) if name in compared:
+                pass
+            case ast.If() | ast.IfExp() | ast.Match() | ast.Try() | ast.BoolOp() | ast.Subscript():
+                yield node
+            case ast.FunctionDef(decorator_list=[]) | ast.ClassDef():
+                yield node
+            case ast.Assign(value=value) | ast.AnnAssign(value=value) if not _is_task_or_dag(value):
+                yield node
+            case _:
+                yield from (part for child in ast.iter_child_nodes(node) for part in below(child))
+
+    if file.suffix != ".py":
+        return Counter([_essence(file)])
+    return Counter(repr(_outline(part, ())) for node in _body(file) for part in below(node))
+
+
+def _is_task_or_dag(node: ast.AST | None) -> bool:
+    return any(
+        each.arg in ("task_id", "dag_id", "schedule") for each in getattr(node, "keywords", ())
+    )
+
+
+def _essence(file: Path) -> str:
+    if file.suffix == ".py":
+        return repr(_outline(_body(file), ()))
+    return file.read_text(errors="replace") if file.is_file() else ""
 
 
 def _body(file: Path) -> list[ast.stmt]:

@@ -92,6 +92,28 @@ def of_files(
             yield Notice(None, NOT_COMPARED, f"{message}: {abbreviate_list(names)}")
 
 
+def of_choices(
+    old: Parsed, new: Parsed, changed: set[str], changes: list[Change]
+) -> Iterator[Notice]:
+    """Yield the edits that a shown change may cover up, where production may parse otherwise."""
+    root, copy = new.project.root.resolve(), old.project.root
+    unsure: dict[str, set[str]] = {}
+    for file in sorted({it.new.file for it in changes if it.new}):
+        parsed = new.manifest.files[file]
+        names = changed & _reads(new, {file}) if parsed.settings else set()
+        # A single edit is the one that shows.
+        if sum(edits.count(copy / name, root / name) for name in names) > 1:
+            parts = (part for dag in parsed.dags for part in dag.parts.values())
+            compared = {name for part in parts for _, name, _ in part.code.definitions}
+            for name in names:
+                if edits.choices(copy / name, compared) != edits.choices(root / name, compared):
+                    unsure.setdefault(name, set()).update(parsed.settings)
+    if unsure:
+        settings = abbreviate_list(sorted(set().union(*unsure.values())))
+        message = f"the parse reads {settings}, so more may change in production than shows here"
+        yield Notice(None, NOT_COMPARED, f"{message}: {abbreviate_list(sorted(unsure))}")
+
+
 def _reaches_out(side: Parsed, name: str) -> bool:
     """Return whether a file outside the project's folder is one that its Airflow may use."""
     project = side.project

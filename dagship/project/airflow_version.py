@@ -46,10 +46,6 @@ def of_image(image: str) -> AirflowVersion | None:
     return AirflowVersion(match[1]) if match else None
 
 
-def is_astro_runtime(image: str) -> bool:
-    return bool(_RUNTIME.search(image) or _ASTRONOMER.search(image))
-
-
 def is_mirrored(image: str) -> bool:
     """Whether an image of Airflow lies outside the repositories of its known publishers."""
     return not (_OFFICIAL.search(image) or _ASTRONOMER.search(image))

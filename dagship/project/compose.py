@@ -47,9 +47,8 @@ class Service:
         return is_set_up or "airflow" in made_from.lower() or not made_from
 
     def uses(self, root: Path) -> bool:
-        paths = [local for local, _ in self.volumes] + (
-            [self.build.dockerfile] if self.build else []
-        )
+        paths = [local for local, _ in self.volumes]
+        paths += [self.build.dockerfile] if self.build else []
         return any(path.is_relative_to(root) for path in paths)
 
 

@@ -3,10 +3,12 @@
 import os
 import posixpath
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from dagship.project import airflow_version, compose, dockerfile, pip_commands
 from dagship.project.compose import Build, Service
+from dagship.project.dockerignore import DockerIgnore
 from dagship.project.pyproject import Found
 from dagship.project.requirements import REQUIREMENTS, text
 
@@ -22,6 +24,7 @@ class Container:
     images: list[Found[str]] = field(default_factory=list)
     variables: dict[str, Found[str]] = field(default_factory=dict)
     mounts: list[tuple[PurePosixPath, Found[Path]]] = field(default_factory=list)  # and copies
+    volumes: list[Path] = field(default_factory=list)  # which .dockerignore doesn't limit
     requirements: list[Found[Path]] = field(default_factory=list)  # the files that it installs
     packages: list[str] = field(default_factory=list)  # what else pip is given
     uses_pyproject: bool = False  # for the dependencies
@@ -31,7 +34,8 @@ class Container:
 
     @property
     def is_astro(self) -> bool:
-        return any(airflow_version.is_astro_runtime(image.value) for image in self.images)
+        versions = (airflow_version.of_image(image.value) for image in self.images)
+        return any(version and version.is_astro_runtime for version in versions)
 
     @property
     def official_images(self) -> list[str]:
@@ -59,6 +63,25 @@ class Container:
         present = [each for each in reversed(found) if each.value.exists()]
         # Of several folders that are copied to one place, that of the same name is the main one.
         return min(present, key=lambda each: each.value.name != wanted.name, default=None)
+
+    def has(self, path: Path) -> bool:
+        """Return whether the container gets a file of the project, or anything in a folder."""
+
+        def meets(source: Path) -> bool:
+            return path.is_relative_to(source) or source.is_relative_to(path)
+
+        if any(map(meets, self.volumes)):
+            return True
+        if not (self.build and any(meets(mount.value) for _, mount in self.mounts)):
+            return False
+        name = Path(os.path.relpath(path, self.build.context)).as_posix()
+        if path.is_dir():
+            return not self._ignored.excludes_all_of(name)
+        return not self._ignored.excluding_line(name)
+
+    @cached_property
+    def _ignored(self) -> DockerIgnore:
+        return DockerIgnore.of(self.build.context) if self.build else DockerIgnore()
 
     def read_dockerfile(self, build: Build) -> None:
         self.build, source = build, os.path.relpath(build.dockerfile, self.root)
@@ -98,6 +121,7 @@ class Container:
             self.variables |= {key: Found(it, source) for key, it in service.variables.items()}
             self.packages += service.variables.get("_PIP_ADDITIONAL_REQUIREMENTS", "").split()
             self.mounts += [(PurePosixPath(to), Found(at, source)) for at, to in service.volumes]
+            self.volumes += [at for at, _ in service.volumes]
         self.images += images.values()
 
     def _copy(self, pattern: str, to: str, build: Build, source: str) -> None:

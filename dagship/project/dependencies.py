@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 UV_LOCK, POETRY_LOCK = "uv.lock", "poetry.lock"
+_TOOLS = {"dagship", "pip", "uv", "poetry"}
 _OFFICIAL_PROVIDERS = (
     "amazon celery cncf.kubernetes common.messaging docker elasticsearch fab ftp git google grpc "
     "hashicorp http microsoft.azure mysql odbc openlineage postgres redis sendgrid sftp slack "
@@ -60,6 +61,18 @@ class Dependencies:
         stated = tools.get("uv", {}).get("package", tools.get("poetry", {}).get("package-mode"))
         return bool(pyproject.table(self.root, "build-system") if stated is None else stated)
 
+    def from_image(self, layout: Layout) -> list[str]:
+        """Return the official image's own packages that the code names. All take gigabytes."""
+        if all(":slim" in image for image in self.held.official_images):
+            return []
+        found = set()
+        own = (layout.dags.value, layout.plugins.value, self.root / "include")
+        for file in (file for folder in own for file in python_files(folder)):
+            with suppress(OSError):
+                source = file.read_text("utf-8", errors="replace")
+                found |= {name for module, name in _IN_OFFICIAL_IMAGE.items() if module in source}
+        return sorted(found)
+
     def named(self) -> Iterator[Found[Requirement]]:
         """Yield each package that a file names, with the versions that the file allows."""
         for file in self.files:
@@ -82,20 +95,6 @@ def of_project(root: Path) -> Dependencies:
         lists += [Found(root / name) for name in (REQUIREMENTS, *_project_files(root))]
     present = {each.value: each for each in lists if each.value.is_file()}
     return Dependencies(root, list(present.values()), packages, held)
-
-
-def from_image(root: Path, layout: Layout) -> list[str]:
-    """Return the official image's own packages that the code names. All would take gigabytes."""
-    held = container.of_project(root)
-    if all(":slim" in image for image in held.official_images):
-        return []
-    found = set()
-    own = (layout.dags.value, layout.plugins.value, root / "include")
-    for file in (file for folder in own for file in python_files(folder)):
-        with suppress(OSError):
-            source = file.read_text("utf-8", errors="replace")
-            found |= {name for module, name in _IN_OFFICIAL_IMAGE.items() if module in source}
-    return sorted(found)
 
 
 def poetry_range(constraint: Any) -> str:
@@ -123,12 +122,7 @@ def _project_files(root: Path) -> list[str]:
 def _packages(held: Container) -> Iterator[str]:
     for line in dict.fromkeys(held.packages):
         # A local file is the image's own, and no index may be asked for our name.
-        is_package = requirements.names(line) - {
-            "dagship",
-            "pip",
-            "uv",
-            "poetry",
-        } and not line.endswith(".whl")
+        is_package = requirements.names(line) - _TOOLS and not line.endswith(".whl")
         if is_package or line.startswith(("-e ", "git+")):
             yield line
 

@@ -1,6 +1,7 @@
-"""Absolute paths into the image's folder, which a laptop lacks and a ship doesn't change."""
+"""Paths that differ between the image and a laptop, or that a ship doesn't change."""
 
 import ast
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -8,16 +9,35 @@ from pathlib import Path
 
 from dagship.files import parse_python
 from dagship.project.container import ASTRO_HOME, OFFICIAL_HOME
-from dagship.project.layout import python_files
+from dagship.project.layout import absent_modules, python_files
 
 _IN_AN_IMAGE = re.compile(rf"(?<![\w./])({ASTRO_HOME}|{OFFICIAL_HOME})/([\w./-]+)")
+_NO_MODULE = re.compile(r"(?:No module named|cannot import name '(\w+)' from) '([\w.]+)'")
 _PROSE = (".md", ".rst")
 # A script can import or open the files around it, and those are the image's too.
 _SCRIPTS = (".py", ".sh")
 
 
 def advice(error: str, root: Path) -> str:
-    """Return how to mend an error on this machine that is about a path in the image, if it is."""
+    """Return how to mend an error that comes of a difference between this machine and the image."""
+    return _absent_module(error, root) or _path_in_image(error, root)
+
+
+def _absent_module(error: str, root: Path) -> str:
+    if not (named := _NO_MODULE.search(error)):
+        return ""
+    parts = [*named[2].split("."), named[1]] if named[1] else named[2].split(".")
+    for path in absent_modules(root):
+        if list(path.with_suffix("").parts[-len(parts) :]) == parts:
+            return (
+                f"The container doesn't get {os.path.relpath(path, root.resolve())}, so it can't "
+                "be imported here either. Copy or mount it, and see that .dockerignore lets it "
+                "in. If it arrives in another way, set `pythonpath` under [tool.dagship]."
+            )
+    return ""
+
+
+def _path_in_image(error: str, root: Path) -> str:
     if not (path := _IN_AN_IMAGE.search(error)) or Path(path[0]).exists():
         return ""
     if root.is_relative_to(home := Path(path[1])):  # This is the image.

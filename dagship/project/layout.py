@@ -70,6 +70,27 @@ def dags_folder(root: Path) -> Path:
     return root / "dags"
 
 
+def absent_modules(root: Path) -> list[Path]:
+    """Return the modules and packages on the project's Python path that its container lacks."""
+    held, layout = container.of_project(root), of_project(root)
+    # Code that comes as a package, or beside DAGs that git-sync brings, may be anywhere.
+    if held.builds_project or not held.has(layout.dags.value):
+        return []
+
+    def below(folder: Path) -> Iterator[Path]:
+        for path in sorted(folder.glob("[!.]*")):
+            is_package = path.is_dir() and path.name.isidentifier()
+            is_package &= path.name not in ("__pycache__", "logs", "node_modules")
+            if path.suffix == ".py" or (is_package and any(python_files(path))):
+                if not held.has(path):
+                    yield path.resolve()
+                elif is_package and not path.is_symlink():
+                    yield from below(path)
+
+    found = (it.value for it in layout.pythonpath if it.source not in ("", pyproject.OVERRIDE))
+    return [path for folder in found for path in below(folder)]
+
+
 def python_files(top: Path) -> Iterator[Path]:
     """Yield the Python files below a folder, but for those of venvs and hidden folders."""
     for folder, folders, files in os.walk(top):

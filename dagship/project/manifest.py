@@ -145,6 +145,7 @@ class DagFile(msgspec.Struct, frozen=True):
     packages: list[str] = []  # those that it imports, and that Airflow had not
     network_calls: list[str] = []  # as Python's audit events
     reads: list[str] = []  # the files that were opened for it, outside the installed packages
+    settings: list[str] = []  # the environment variables that the project's own code asked for
 
 
 class Manifest(msgspec.Struct, frozen=True):

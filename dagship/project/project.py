@@ -73,13 +73,13 @@ class Project:
     def airflow(self) -> AirflowVersion:
         from dagship.project import versions  # `check` and `why --log` start faster without it.
 
-        return versions.airflow(self.root).value
+        return versions.airflow(self.dependencies).value
 
     @property
     def python(self) -> "Found[Python]":
         from dagship.project import versions
 
-        return versions.python(self.root)
+        return versions.python(self.dependencies)
 
     @property
     def dependencies(self) -> dependencies.Dependencies:

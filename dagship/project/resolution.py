@@ -13,7 +13,7 @@ from dagship.backports import tomllib
 from dagship.errors import CommandError
 from dagship.masking import mask
 from dagship.paths import BUNDLED
-from dagship.project import dependencies, pyproject, uv
+from dagship.project import pyproject, uv
 from dagship.project.airflow_version import TESTED
 from dagship.project.dependencies import POETRY_LOCK, UV_LOCK
 from dagship.project.project import Project
@@ -30,7 +30,7 @@ _EXPORTS = {
 
 def base(project: Project) -> list[str]:
     """Return the requirements that stand for the base image."""
-    lines = [project.airflow.requirement, *dependencies.from_image(project.root, project.layout)]
+    lines = [project.airflow.requirement, *project.dependencies.from_image(project.layout)]
     # The images hold SQLAlchemy back, and the laptop should run what the image will.
     has_own = any(each.value.name == "sqlalchemy" for each in project.dependencies.named())
     is_free = has_own and not project.airflow.is_astro_runtime

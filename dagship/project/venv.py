@@ -31,7 +31,8 @@ def python(project: Project, *, for_tests: bool = False) -> Path:
     project.create_state()
     # This copy of dagship, without the packages that lie beside it.
     link(project.state / _SITE / "dagship", PACKAGE)
-    airflow, venv = versions.airflow(project.root), project.state / "venv"
+    listed = project.dependencies
+    airflow, venv = versions.airflow(listed), project.state / "venv"
     own, built = Path(sys.executable), venv / "bin/python"
     # Airflow without uv is an image, and so is the project's own.
     is_image = find_spec("airflow") and not find_spec("uv")
@@ -40,7 +41,6 @@ def python(project: Project, *, for_tests: bool = False) -> Path:
     if not airflow.source and project.root != BUNDLED:
         advice = f"To choose, set `airflow` under {OVERRIDE} in pyproject.toml."
         say_once(f"No file names an Airflow version, so this is {airflow.value}. {advice}")
-    listed = project.dependencies
     unused = [each.value.name for each in listed.lists if not each.source]
     if unused and listed.held.mounts:
         say_once(

@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 import psutil
 
 from dagship.deploy import sources
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.errors import CommandError
+from dagship.project.dockerignore import DockerIgnore
 from dagship.runtime.bundle_history import History
 from dagship.runtime.object_store import SCHEMES, ObjectStore
 

@@ -18,9 +18,9 @@ from dagship.client.airflow import AirflowClient
 from dagship.client.api import retry_during_outage
 from dagship.compat import DagBundlesManager, DagRun, DagVersion, create_session
 from dagship.deploy import sources
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.deploy.unbundled import Unbundled
 from dagship.errors import CommandError
+from dagship.project.dockerignore import DockerIgnore
 from dagship.runtime.bundle import PARSE_SECONDS, ProjectBundle
 from dagship.runtime.bundle_store import BundleStore
 from dagship.runtime.pod import pools, trial

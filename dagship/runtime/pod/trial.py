@@ -8,9 +8,9 @@ from airflow.triggers.base import BaseTrigger
 
 from dagship.compat import BundleDagBag, get_plugin_info, serialize_dag
 from dagship.deploy import sources, triggerer_files
-from dagship.deploy.dockerignore import DockerIgnore
 from dagship.deploy.unbundled import require_same_image
 from dagship.errors import CommandError
+from dagship.project.dockerignore import DockerIgnore
 from dagship.project.image_paths import ImagePaths
 from dagship.runtime import bundle_process
 from dagship.runtime.bundle_store import BundleStore

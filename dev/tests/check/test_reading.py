@@ -9,7 +9,7 @@ from dagship.check import Project, check
 from dagship.check.config import catalog
 from dagship.check.files import MAX_FILE_BYTES
 from dagship.errors import CommandError
-from dagship.project import airflow_version, versions
+from dagship.project import airflow_version, dependencies, versions
 from dev import REPO
 
 CHART = "repository: https://airflow.apache.org"
@@ -71,7 +71,7 @@ def test_check_and_the_project_read_a_base_image_alike(write, image, minor):
     stated = [item.version[:2] for item in Project(root).version_evidence]
     assert stated == ([minor] if minor else [])
     expected = ".".join(map(str, minor)) if minor else airflow_version.TESTED
-    assert versions.airflow(root).value.minor == expected
+    assert versions.airflow(dependencies.of_project(root)).value.minor == expected
 
 
 @pytest.mark.parametrize(

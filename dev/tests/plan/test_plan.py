@@ -342,6 +342,35 @@ def test_it_says_what_it_could_not_compare(tmp_path, project):
     assert "- NAME" not in unread
 
 
+def test_a_change_that_shows_covers_up_none_that_only_production_takes(tmp_path, project):
+    def source(name, top, retries):
+        task = f"BashOperator(task_id='t', bash_command='echo one', retries={retries})"
+        return f"{HEAD}import json, os\n{top}\nwith DAG('{name}'):\n    {task}\n"
+
+    stage = "STAGE = os.getenv('STAGE', 'dev')"
+    by_file = "json.load(open('dags/retries.json'))[Variable.get('stage', 'dev')]"
+    sources = {
+        "condition": (stage, "6 if STAGE == 'prod' else 0"),
+        "constant": (f"{stage}\nPROD = 6", "PROD if STAGE == 'prod' else 0"),
+        "data": ("", by_file),
+        "plain": (stage, "6"),  # Both of its edits show.
+        "same_everywhere": ("RETRIES = 6", "RETRIES"),
+    }
+    files = {f"dags/{name}.py": source(name, *sources[name]) for name in sources}
+    (tmp_path / ".dagship").symlink_to(project / ".dagship")
+    write(
+        tmp_path, files | {"dags/retries.json": '{"prod": 6, "dev": 0}', ".gitignore": ".dagship"}
+    )
+    commit(tmp_path)
+    edit(tmp_path, [(name, "echo one", "echo two") for name in files])
+    edit(tmp_path, [(it, "6", "1") for it in (*files, "dags/retries.json") if "data" not in it])
+    [warning] = plan(tmp_path, "--json")["warnings"]
+    assert warning["message"] == (
+        "the parse reads AIRFLOW_VAR_STAGE, STAGE, so more may change in production than shows "
+        "here: dags/condition.py, dags/constant.py, dags/retries.json"
+    )
+
+
 def test_a_change_of_the_monorepos_helm_values_is_named(project, made):
     write(project.parent, {"helm/values.yaml": "executor: LocalExecutor", "web/app.js": ""})
     try:
@@ -358,3 +387,17 @@ def test_without_a_base_it_refuses(tmp_path):
     commit(tmp_path)
     done = dagship(tmp_path, "plan", "--base=--absent")
     assert (done.returncode, done.stderr) == (2, "dagship: git knows no commit --absent\n")
+
+
+def test_a_module_that_the_image_lacks_cannot_be_imported(tmp_path, project):
+    (tmp_path / ".dagship").symlink_to(project / ".dagship")
+    image = "FROM apache/airflow:slim-3.3\nCOPY dags dags\nENV PYTHONPATH=/opt/airflow\n"
+    top, inside = python("pass").replace("NAME", "top"), python("from lib import rates")
+    dags = {"dags/top.py": f"{HEAD}import lib.rates\n{top}", "dags/inside.py": HEAD + inside}
+    write(tmp_path, dags | {"Dockerfile": image, "lib/rates.py": ""})
+    for command in (["check", "--parse"], ["test", "NAME"]):
+        done = dagship(tmp_path, *command)
+        assert done.returncode == 1
+        assert "The container doesn't get lib," in " ".join((done.stdout + done.stderr).split())
+    write(tmp_path, {"Dockerfile": f"{image}COPY lib lib"})
+    assert "import-error" not in dagship(tmp_path, "check", "--parse").stdout

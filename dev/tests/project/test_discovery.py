@@ -8,7 +8,7 @@ import pytest
 
 from dagship.cli.main import main
 from dagship.errors import CommandError
-from dagship.project import Project, resolution, uv, venv, versions
+from dagship.project import Project, layout, resolution, uv, venv, versions
 
 RUNTIME = "FROM astrocrpublic.azurecr.io/runtime:"
 OFFICIAL = "FROM apache/airflow:3.3.2\n"
@@ -30,6 +30,7 @@ services:
   scheduler: {<<: *common, ports: !reset []}
   seed: {image: "python:3.9", networks: [airflow], environment: [PYTHONPATH=/app]}
 """
+HOME_ON_PATH = "ENV PYTHONPATH=/opt/airflow"
 
 
 @pytest.fixture
@@ -171,6 +172,22 @@ def test_the_root_is_importable_only_if_it_is_in_the_image(info, more, pythonpat
     dockerfile = f"{OFFICIAL}COPY dags dags\nCOPY lib lib\n{more}"
     found = info({"Dockerfile": dockerfile, "dags/a.py": "", "lib/b.py": ""})
     assert found["pythonpath"] == pythonpath
+
+
+@pytest.mark.parametrize(
+    ("files", "absent"),
+    [
+        ({"Dockerfile": f"{OFFICIAL}COPY dags dags\n{HOME_ON_PATH}"}, ["lib"]),
+        ({"Dockerfile": f"{OFFICIAL}COPY dags dags\nCOPY lib lib\n{HOME_ON_PATH}"}, []),
+        ({"Dockerfile": f"{RUNTIME}3.3-1", ".dockerignore": "lib/b.py"}, ["lib/b.py"]),
+        ({"Dockerfile": f"{RUNTIME}3.3-1", ".dockerignore": "*\n!dags"}, ["lib"]),
+        ({"Dockerfile": f"{RUNTIME}3.3-1", ".dockerignore": "dags\nlib"}, []),  # They come by git.
+        ({"Dockerfile": OFFICIAL}, []),
+    ],
+)
+def test_the_modules_that_the_container_lacks(info, tmp_path, files, absent):
+    info({"dags/a.py": "", "lib/b.py": "", "lib/c.py": ""} | files)
+    assert layout.absent_modules(tmp_path) == [tmp_path / name for name in absent]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Times, lists and long texts, as a person wants to read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timezone
 
 from dagship.masking import mask
@@ -34,6 +34,25 @@ def format_duration(seconds: float) -> str:
         if abs(seconds) >= 2 * size:
             return f"{abs(seconds) / size:.0f} {unit}"
     return f"{abs(seconds):.0f} s"
+
+
+def format_span(seconds: float) -> str:
+    """Return a length of time in its two largest units, such as "1 h 50 min"."""
+    for larger, smaller, size, per in (("h", "min", 60, 60), ("min", "s", 1, 60)):
+        whole, rest = divmod(round(seconds / size), per)
+        if whole and seconds >= size * per - 0.5:
+            return f"{whole} {larger} {rest} {smaller}" if rest else f"{whole} {larger}"
+    return f"{seconds:.0f} s"
+
+
+def bar(share: float, width: int) -> str:
+    whole, eighths = divmod(max(round(share * width * 8), 1), 8)
+    return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths]).rstrip()
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def format_time(time: datetime) -> str:

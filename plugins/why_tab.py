@@ -1,3 +1,3 @@
-"""A Why tab on runs and task instances, with the diagnoses of `dagship why`."""
+"""A Why tab on DAGs, runs and tasks, with the diagnoses of `dagship why`."""
 
 from dagship.runtime.why_plugin import WhyTab  # noqa: F401

@@ -48,9 +48,9 @@ def _start_date(
     """Start the run of a date, or start it again. Also return whether no other command has it."""
     client, dag_id, date = target.client, request.dag_id, dates.start
     log.info(f"The logical date is {show(date)}")
-    if not (found := client.runs(dag_id, logical_date_gte=date, logical_date_lte=date).first(1)):
+    if not (earlier := client.run_at(dag_id, date)):
         return client.trigger(dag_id, conf, date, dates.end), True
-    [earlier], name = found, found[0].run_id
+    name = earlier.run_id
     if (earlier.conf or {}) != conf:
         if earlier.is_open or not target.home:
             raise CommandError(

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 from itertools import chain
 
-from dagship.actions import dags
+from dagship.actions import choice, dags
 from dagship.cli import options
 from dagship.client import tasklog
 from dagship.client.records import FINISHED_STATES, DagRun, LogEntry, TaskInstance
@@ -16,12 +16,13 @@ from dagship.terminal import plain, say
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dag", metavar="DAG")
     parser.add_argument("task", metavar="TASK")
-    parser.add_argument("--run", help="default: the latest run")
+    parser.add_argument("--run", help="an id or a date (default: the latest run)")
     parser.add_argument("--try", dest="try_number", type=int, metavar="N", help="default: the last")
     parser.add_argument(
         "--map-index", type=int, metavar="I", help="of a mapped task (default: the first failed)"
     )
     parser.add_argument("--follow", action="store_true", help="go on until the try has ended")
+    options.add_zone(parser)
     options.add_target(parser)
 
 
@@ -29,7 +30,10 @@ def main(args: argparse.Namespace) -> int:
     with options.target(args, only_reads=True) as target:
         api = target.client
         dags.find(api, args.dag)
-        run = api.find_run(args.dag, args.run)
+        if args.run:
+            run = choice.find_run(target, args.dag, args.run, args.tz, only_reads=True)
+        else:
+            run = api.find_run(args.dag)
         task = _find_task(api.tasks_of(run), run, args.task, args.map_index)
         follow = args.follow and task.state not in FINISHED_STATES
         # A task that is yet to be scheduled still has the number of its last try.

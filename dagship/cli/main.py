@@ -23,7 +23,8 @@ COMMANDS = {
     "test": "run a DAG or one task in this terminal, with live logs and breakpoints",
     "backfill": "run a DAG for a range of dates",
     "logs": "print a task's log",
-    "why": "say why a run failed, or why it isn't running",
+    "runs": "list runs, with their time against the usual and the reason of a failure",
+    "why": "say why a run failed, is late, or isn't running",
     "retry": "clear a run's failed tasks and wait, or skip one",
     "check": "find the common mistakes in an Airflow project's files",
     "plan": "say what a change does to the DAGs, and which runs it will start",
@@ -51,6 +52,7 @@ ON_WINDOWS = {
     "monitor",
     "retry",
     "run",
+    "runs",
     "smoke",
     "why",
 }

@@ -6,13 +6,15 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import TYPE_CHECKING
 
 from dagship import dates, posix
 
 if TYPE_CHECKING:
     from dagship.target import Target
+
+_SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +51,10 @@ def add_zone(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tz", type=zone, metavar="ZONE", help="the time zone of the dates (default: the DAG's)"
     )
+
+
+def add_since(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--since", type=since, metavar="TIME", help=f"such as 2h or 3d: {text}")
 
 
 def add_params(parser: argparse.ArgumentParser) -> None:
@@ -102,9 +108,13 @@ def zone(text: str) -> tzinfo:
 
 
 def seconds(text: str) -> float:
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(s?|m|min|h)", text.strip().lower())):
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(s?|m|min|h|d|w)", text.strip().lower())):
         raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 10m or 2h")
-    return float(match[1]) * {"m": 60, "h": 3600}.get(match[2][:1], 1)
+    return float(match[1]) * _SECONDS.get(match[2][:1], 1)
+
+
+def since(text: str) -> datetime:
+    return datetime.now(timezone.utc) - timedelta(seconds=min(seconds(text), 1e9))
 
 
 def _pair(text: str) -> tuple[str, str]:

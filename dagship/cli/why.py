@@ -1,4 +1,4 @@
-"""`dagship why`: says why a run failed, or why it isn't running."""
+"""`dagship why`: says why a run failed, is late, or isn't running."""
 
 import argparse
 import io
@@ -14,7 +14,9 @@ from dagship.terminal import say
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dag", metavar="DAG", nargs="?", help="default: the whole deployment")
-    parser.add_argument("run", metavar="RUN", nargs="?", help="default: all that need it")
+    parser.add_argument(
+        "run", metavar="RUN", nargs="?", help="an id or a date (default: all that need it)"
+    )
     parser.add_argument("--task", help="only this task")
     parser.add_argument("--all", action="store_true", help="read every failed run and every log")
     parser.add_argument(
@@ -25,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="diagnose a task's log, with no Airflow; - or no FILE is standard input",
     )
     parser.add_argument("--json", action="store_true", help="print the diagnoses as JSON")
+    options.add_zone(parser)
     options.add_target(parser)
 
 
@@ -47,11 +50,14 @@ def _ask_log(name: str) -> why.Report:
 
 def _ask_airflow(args: argparse.Namespace) -> int:
     # Imported here, because --log starts much faster without an HTTP client.
+    from dagship.actions.choice import find_run
     from dagship.client.api import ApiError, Unreachable
 
     with options.target(args, only_reads=True) as target:
         deployment = target.deployment()
         try:
+            if args.run and target.client.find_dag(args.dag):
+                args.run = find_run(target, args.dag, args.run, args.tz, only_reads=True).run_id
             if args.dag:
                 report = why.diagnose_dag(deployment, args.dag, args.run, args.task, args.all)
             else:
@@ -69,7 +75,7 @@ def _print(report: why.Report, as_json: bool, shell: why.Shell | None = None) ->
     if as_json:
         print(json.dumps({"diagnoses": why.as_json(report, shell)}))
         if not report.diagnoses:
-            say(report.all_clear)
+            say(why.as_text(report))
     else:
         print(why.as_text(report, shell))
     return 1 if report.diagnoses else 0

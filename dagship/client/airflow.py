@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -10,12 +11,14 @@ import msgspec
 from dagship.client.api import PAGE_SIZE, Api, ApiError, Json, Unreachable, path
 from dagship.client.records import (
     COMPONENTS,
+    Asset,
     AssetEvent,
     Backfill,
     BackfillRequest,
     Dag,
     DagDetails,
     DagRun,
+    DagWarning,
     EventLog,
     Health,
     ImportErrorRecord,
@@ -25,11 +28,13 @@ from dagship.client.records import (
     Snapshot,
     TaskDefinition,
     TaskInstance,
+    XComKey,
 )
 from dagship.errors import CommandError
 
 Item = TypeVar("Item")
 ALL = "~"  # in the place of a DAG's id or a run's
+READERS = 4  # requests at once
 
 
 def run_path(run: RunKey) -> str:
@@ -64,6 +69,9 @@ class Listing(Generic[Item]):
 
     def all(self) -> list[Item]:
         return [item for page in self.pages() for item in page]
+
+    def at_least(self, count: int) -> list[Item]:
+        return [item for page in islice(self.pages(), count // PAGE_SIZE + 1) for item in page]
 
     def count(self) -> int:
         self.first(1)
@@ -113,6 +121,9 @@ class AirflowClient(Api):
     def asset_events(self, **filters: object) -> Listing[AssetEvent]:
         return Listing(self, "assets/events", "asset_events", AssetEvent, filters)
 
+    def assets(self) -> Listing[Asset]:
+        return Listing(self, "assets", "assets", Asset, {})
+
     def pools(self) -> dict[str, Pool]:
         return {pool.name: pool for pool in Listing(self, "pools", "pools", Pool, {}).all()}
 
@@ -159,6 +170,14 @@ class AirflowClient(Api):
         with suppress(ApiError):
             self.request("PUT", path("parseDagFile", dag.file_token))
 
+    def warnings(self, dag_id: str | None = None) -> list[DagWarning]:
+        return Listing(self, "dagWarnings", "dag_warnings", DagWarning, {"dag_id": dag_id}).all()
+
+    def queued_assets(self, dag_id: str) -> set[int]:
+        """Return the ids of the assets whose updates wait to start a run of the DAG."""
+        found = self.find(path("dags", dag_id, "assets", "queuedEvents"))
+        return {event["asset_id"] for event in found["queued_events"]} if found else set()
+
     def import_errors(self) -> list[ImportErrorRecord]:
         return Listing(self, "importErrors", "import_errors", ImportErrorRecord, {}).all()
 
@@ -175,12 +194,25 @@ class AirflowClient(Api):
     def run(self, key: RunKey) -> DagRun:
         return _decode(self.get(run_path(key)), DagRun)
 
+    def run_or_none(self, key: RunKey) -> DagRun | None:
+        found = self.find(run_path(key))
+        return _decode(found, DagRun) if found else None
+
+    def run_at(self, dag_id: str, date: datetime) -> DagRun | None:
+        """Return the run that has a logical date. A DAG has at most one."""
+        runs = self.runs(dag_id, logical_date_gte=date, logical_date_lte=date).first()
+        return next((run for run in runs if run.logical_date == date), None)
+
+    def events_that_started(self, run: RunKey) -> list[AssetEvent]:
+        found = self.get(f"{run_path(run)}/upstreamAssetEvents")
+        return _decode(found["asset_events"], list[AssetEvent])
+
     def find_run(self, dag_id: str, run_id: str | None = None, state: str | None = None) -> DagRun:
         """Return the run with that id, or else the latest one, of that state if given."""
         if run_id:
-            if not (named := self.find(run_path(RunKey(dag_id, run_id)))):
+            if not (named := self.run_or_none(RunKey(dag_id, run_id))):
                 raise CommandError(f"{dag_id} has no run {run_id}")
-            return _decode(named, DagRun)
+            return named
         if not (latest := self.runs(dag_id, state=state, order_by="-run_after").first(1)):
             raise CommandError(f"{dag_id} has {f'no {state}' if state else 'never'} run")
         return latest[0]
@@ -234,6 +266,22 @@ class AirflowClient(Api):
     ) -> TaskInstance:
         where = f"{run_path(run)}/{path('taskInstances', task_id, map_index)}"
         return _decode(self.get(where, **iteration), TaskInstance)
+
+    def tries(self, task: TaskInstance) -> list[TaskInstance]:
+        """Return each try of a task instance, the first one first."""
+        found = self.get(f"{task_path(task)}/tries", map_index=task.map_index, **task.iteration)
+        tries = _decode(found["task_instances"], list[TaskInstance])
+        return sorted(tries, key=lambda each: each.try_number)
+
+    def xcom_keys(self, run: RunKey) -> list[XComKey]:
+        where = f"{run_path(run)}/taskInstances/{ALL}/xcomEntries"
+        return Listing(self, where, "xcom_entries", XComKey, {}).all()
+
+    def xcom(self, task: TaskInstance, key: str) -> Any:
+        """Return an XCom in its stored form, or None if there is none."""
+        where = f"{task_path(task)}/xcomEntries/{path(key)}"
+        found = self.find(where, map_index=task.map_index, stringify=False, **task.iteration)
+        return found and found["value"]
 
     def change_task(self, task: TaskInstance, **fields: str) -> None:
         """Set a task instance's `new_state`, its `note` or both."""

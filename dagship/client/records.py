@@ -45,6 +45,8 @@ class DagRun(RunKey):
     conf: dict[str, Any] | None = None
     note: str | None = None
     triggered_by: str | None = None
+    partition_key: str | None = None
+    bundle_version: str | None = None
 
     @property
     def is_open(self) -> bool:
@@ -59,6 +61,7 @@ class DagRun(RunKey):
 
 class DagVersion(Record):
     version_number: int
+    created_at: datetime | None = None
 
 
 class Trigger(Record):
@@ -180,11 +183,49 @@ class EventLog(Record):
     extra: str | None = None
 
 
+class Producer(Record):
+    dag_id: str
+    task_id: str
+
+
+class Asset(Record):
+    id: int
+    name: str
+    uri: str
+    producing_tasks: list[Producer] = []
+    aliases: list[dict[str, Any]] = []
+    watchers: list[dict[str, Any]] = []
+
+    @property
+    def names(self) -> set[str]:
+        """All by which a DAG's schedule can mean it."""
+        return {self.name, self.uri, *(alias["name"] for alias in self.aliases)}
+
+
 class AssetEvent(Record):
     uri: str | None = None
     name: str | None = None
     extra: dict[str, Any] | None = None
     created_dagruns: list[dict[str, Any]] = []
+    id: int = 0
+    asset_id: int = 0
+    timestamp: datetime | None = None
+    partition_key: str | None = None
+    source_dag_id: str | None = None
+    source_run_id: str | None = None
+    source_task_id: str | None = None
+    source_map_index: int = -1
+
+
+class XComKey(Record):
+    task_id: str
+    map_index: int
+    key: str
+
+
+class DagWarning(Record):
+    warning_type: str
+    message: str
 
 
 class Param(Record):
@@ -208,9 +249,15 @@ class Dag(Record):
     max_active_runs: int | None = None
     max_consecutive_failed_dag_runs: int = 0
     has_task_concurrency_limits: bool = False
+    next_dagrun_logical_date: datetime | None = None
     next_dagrun_run_after: datetime | None = None
     next_dagrun_data_interval_start: datetime | None = None
     next_dagrun_data_interval_end: datetime | None = None
+
+    @property
+    def has_assets(self) -> bool:
+        """Whether assets start it, alone or beside a schedule."""
+        return "Asset" in (self.timetable_summary or "")
 
 
 class DagDetails(Dag):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from dagship.monitor.metrics import IMPORT_ERROR, OVERDUE, QUEUED, UP, Metric
+from dagship.monitor.metrics import IMPORT_ERROR, LATE, OVERDUE, QUEUED, UP, Metric
 
 RUNBOOK = "docs/monitoring.md"
 
@@ -35,6 +35,7 @@ ALERTS = (
     # Airflow queues a stuck task anew every 10 minutes, which restarts the task's wait.
     Alert("AirflowQueueStuck", "critical", "No worker takes queue {}", QUEUED, ">", 300, 2, 10),
     Alert("AirflowRunOverdue", "warning", "A run of {} is overdue", OVERDUE, ">", 900),
+    Alert("AirflowRunLate", "warning", "A run of {} is far later than usual", LATE, ">", 0),
 )
 
 

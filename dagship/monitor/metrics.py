@@ -7,12 +7,25 @@ from datetime import datetime, timedelta, timezone
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from dagship import why
+from dagship.backports import Self
 from dagship.client.airflow import AirflowClient
 from dagship.client.api import ApiError, Unreachable
 from dagship.wording import seconds_since
 
 Values = dict[str, float]  # by the value of the metric's one label
 OPEN_TASK_STATES = ("scheduled", "queued", "running", "deferred", "up_for_retry")
+
+
+class Reading(float):
+    """A value, with the words that an alert about it carries."""
+
+    detail: str
+
+    def __new__(cls, value: float, detail: str) -> Self:
+        reading = super().__new__(cls, value)
+        reading.detail = detail
+        return reading
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,11 @@ def _overdue_seconds(api: AirflowClient) -> Values:
     return overdue
 
 
+def _late_seconds(api: AirflowClient) -> Values:
+    late = why.far_late(why.Deployment(api, local=False))
+    return {dag_id: Reading(*late[dag_id]) for dag_id in late}
+
+
 def _open_tasks(api: AirflowClient) -> Values:
     return {state: api.tasks(state=state).count() for state in OPEN_TASK_STATES}
 
@@ -75,9 +93,10 @@ UP = Metric("dagship_up", "part", "Whether each component of Airflow is up", _co
 IMPORT_ERROR = Metric("dagship_import_error", "file", "Files that fail to import", _import_errors)
 QUEUED = Metric("dagship_queued_seconds", "queue", "Longest wait for a worker", _queued_seconds)
 OVERDUE = Metric("dagship_run_overdue_seconds", "dag_id", "Wait for a due run", _overdue_seconds)
+LATE = Metric("dagship_run_late_seconds", "dag_id", "Delay of a far late run", _late_seconds)
 PROBES = Metric("dagship_probe_success", "probe", "Whether each metric could be read")
 METRICS = (
-    *(UP, PROBES, IMPORT_ERROR, QUEUED, OVERDUE),
+    *(UP, PROBES, IMPORT_ERROR, QUEUED, OVERDUE, LATE),
     Metric("dagship_task_instances", "state", "Unfinished tasks", _open_tasks),
     Metric(
         "dagship_runs_ended_last_hour", "state", "Runs that ended in the last hour", _ended_runs

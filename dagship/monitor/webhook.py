@@ -38,17 +38,19 @@ class Notifier:
                     self.episodes.setdefault((alert, label), Episode(now, now)).last = now
         for (alert, label), episode in list(self.episodes.items()):
             if episode.last == now:
+                detail = getattr(readings[alert.metric][label], "detail", "")
                 if not episode.announced and now - episode.first >= alert.for_minutes * 60:
-                    episode.announced = self._send(alert, label, "firing")
+                    episode.announced = self._send(alert, label, "firing", detail)
             elif not episode.announced or (
                 now - episode.last > alert.keep_minutes * 60
                 and self._send(alert, label, "resolved")
             ):
                 del self.episodes[alert, label]
 
-    def _send(self, alert: Alert, label: str, status: str) -> bool:
+    def _send(self, alert: Alert, label: str, status: str, detail: str = "") -> bool:
         section = runbook_section(self.runbook, alert.name)
-        text = f"[{status}] {self.name}: {alert.summary.format(label)}\nRunbook: {section}"
+        summary = f"[{status}] {self.name}: {alert.summary.format(label)}"
+        text = "\n".join(filter(None, [summary, detail, f"Runbook: {section}"]))
         say(text)
         if not self.url:
             return True

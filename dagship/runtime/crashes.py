@@ -12,6 +12,7 @@ import sys
 from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
+from dagship.runtime import usage
 from dagship.runtime.workarounds import self_check
 
 STDERR = 2
@@ -36,4 +37,4 @@ def on_task_instance_running() -> None:
 
 class CrashStacks(AirflowPlugin):
     name = "crash_stacks"
-    listeners = [sys.modules[__name__], self_check]  # noqa: RUF012
+    listeners = [sys.modules[__name__], self_check, usage]  # noqa: RUF012

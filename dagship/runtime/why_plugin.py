@@ -1,4 +1,4 @@
-"""The Airflow plugin that adds the Why tab to the pages of runs and task instances.
+"""The Airflow plugin that adds the Why tab to the pages of DAGs, runs and tasks.
 
 Every task and scheduler loads this file, so the tab's own modules are imported on first use.
 An error in one of those is logged, and costs only the tab.
@@ -72,6 +72,9 @@ class WhyTab(AirflowPlugin):
     react_apps = [  # noqa: RUF012
         TAB | {"destination": "dag_run", "url_route": "why"},
         TAB | {"destination": "task_instance", "url_route": "why-task"},
+        TAB | {"destination": "dag", "url_route": "why-dag"},
+        # A mapped task and a task group have a page for plugins only here, outside any run.
+        TAB | {"destination": "task", "url_route": "why-all-runs"},
     ]
 
     @classmethod

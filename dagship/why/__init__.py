@@ -10,16 +10,20 @@ from dagship.why.ask_logs import diagnose_failure, diagnose_import, diagnose_log
 from dagship.why.model import Category, Cause, Diagnosis, Quote, Report, Subject
 from dagship.why.model.steps import ASTRO, CLUSTER, Shell, Step, StepKind
 from dagship.why.model.subject import Selection, parse_tasks, spell_tasks
+from dagship.why.model.timeline import Stretch, Timeline
 from dagship.why.render import as_json, as_text
 
 if TYPE_CHECKING:
     from dagship.why.ask_airflow import (
+        Brief,
+        briefs,
         diagnose_dag,
         diagnose_dates,
         diagnose_deployment,
         diagnose_outage,
         diagnose_run,
         diagnose_unrunnable,
+        far_late,
     )
     from dagship.why.facts import Deployment
 else:
@@ -36,6 +40,7 @@ else:
 __all__ = [
     "ASTRO",
     "CLUSTER",
+    "Brief",
     "Category",
     "Cause",
     "Deployment",
@@ -46,9 +51,12 @@ __all__ = [
     "Shell",
     "Step",
     "StepKind",
+    "Stretch",
     "Subject",
+    "Timeline",
     "as_json",
     "as_text",
+    "briefs",
     "diagnose_dag",
     "diagnose_dates",
     "diagnose_deployment",
@@ -59,6 +67,7 @@ __all__ = [
     "diagnose_run",
     "diagnose_tasks",
     "diagnose_unrunnable",
+    "far_late",
     "parse_tasks",
     "spell_tasks",
 ]

@@ -1,20 +1,23 @@
 """A report as text for a terminal, and as JSON."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from dagship.terminal import plain
-from dagship.why.model import Diagnosis, Report
+from dagship.why.model import Diagnosis, Quote, Report
 from dagship.why.model.steps import Shell
+from dagship.wording import bar
 
 WIDTH = 100
 LABEL = 12
+BAR = 16
 
 
 def as_text(report: Report, shell: Shell | None = None) -> str:
     """Return the diagnoses, with commands for that shell, or else the all-clear."""
     text = "\n\n".join("\n".join(_lines(diagnosis, shell)) for diagnosis in report.diagnoses)
-    return plain(text or report.all_clear)
+    account = "\n".join(_quoted(report.account))
+    return plain("\n\n".join(filter(None, [text or report.all_clear, account])))
 
 
 def as_json(report: Report, shell: Shell | None = None) -> list[dict[str, object]]:
@@ -46,9 +49,7 @@ def _lines(diagnosis: Diagnosis, shell: Shell | None) -> Iterator[str]:
         yield f"  {diagnosis.where}"
     if reason := diagnosis.reason:
         yield f"  {'reason':<{LABEL}}| {reason.name} ({reason.category.label})"
-    for quote in diagnosis.quotes():
-        for number, line in enumerate(quote.text.split("\n")):
-            yield f"  {'' if number else quote.origin:<{LABEL}}| {line}"
+    yield from _quoted(diagnosis.quotes())
     label = f"  {diagnosis.action.upper():<{LABEL}}  "
     for paragraph in diagnosis.advice.split("\n"):
         hanging = " " * len(label) + ("  " if paragraph.startswith("- ") else "")
@@ -63,3 +64,14 @@ def _lines(diagnosis: Diagnosis, shell: Shell | None) -> Iterator[str]:
         label = " " * len(label)
     for step in diagnosis.steps:
         yield f"{label}{step.purpose}: {step.line(shell)}"
+
+
+def _quoted(quotes: Sequence[Quote]) -> Iterator[str]:
+    timed = [quote for quote in quotes if quote.share]
+    label = max([LABEL, *(len(quote.origin) + 1 for quote in timed)])
+    width = max((len(quote.text.partition("\n")[0]) for quote in timed), default=0)
+    for quote in quotes:
+        first, *more = quote.text.split("\n")
+        first = f"{first:<{width}}  {bar(quote.share, BAR)}" if quote.share else first
+        yield f"  {quote.origin:<{label}}| {first}"
+        yield from (f"  {'':<{label}}| {line}" for line in more)

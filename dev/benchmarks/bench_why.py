@@ -23,6 +23,7 @@ FAILURES = (1, 50, 500)
 LOG_BYTES = 500_000_000
 API_LOG_BYTES = 50_000_000  # Airflow itself takes long to serve more
 DAGS = """
+import time
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, task
 
@@ -37,6 +38,16 @@ for failures in (1, 50, 500):
             other = EmptyOperator(task_id=f"other_{number}")
             if number % 2:
                 loads >> other
+
+@task
+def work(params=None):
+    time.sleep(params["seconds"])
+
+with DAG("late_500", schedule=None, params={"seconds": 0}, is_paused_upon_creation=False):
+    above = work()
+    for stage in range(25):
+        wide = [EmptyOperator(task_id=f"task_{stage}_{number}") for number in range(19)]
+        above = above >> wide >> EmptyOperator(task_id=f"join_{stage}")
 """
 
 
@@ -95,6 +106,12 @@ def bench_runs(folder: Path) -> Path:
             command = [*WHY, run.dag_id, run.run_id, "--url", instance.url]
             print_row(f"a run of 500 tasks, {failures} failed", command, repeats=5)
             commands.append(command)
+        for seconds in [0] * 20 + [120]:
+            run = api.trigger("late_500", {"seconds": seconds})
+            while api.run(run).is_open:
+                time.sleep(1)
+        late = [*WHY, run.dag_id, run.run_id, "--url", instance.url]
+        print_row("a late run of 501 tasks, with 20 runs before it", late, repeats=5)
         log = next((folder / "home" / "logs").glob("dag_id=failing_1/**/attempt=1.log"))
         real_log = log.read_text()
         _, start, filler, end = next(log_forms(real_log))

@@ -16,13 +16,15 @@ from dagship.compat import DagAccessEntity, conf, requires_access_dag
 from dagship.errors import CommandError
 from dagship.masking import mask
 from dagship.runtime.why_summary import deployed_project
-from dagship.runtime.why_tab import cards
+from dagship.runtime.why_tab import cards, chart
 from dagship.runtime.why_tab.in_process import api_as_user
-from dagship.why import ASTRO, CLUSTER, Deployment, Shell, Subject, diagnose_run
+from dagship.terminal import plain
+from dagship.why import ASTRO, CLUSTER, Deployment, Shell, Subject, diagnose_dag, diagnose_run
 
 # A diagnosis can change while no state does: a wait grows too long, or a log's upload ends.
 RENEW_ACTIVE = timedelta(seconds=10)
 RENEW_SETTLED = timedelta(minutes=5)
+RENEW_DAG = 30  # seconds
 SETTLES_AFTER = timedelta(minutes=2)
 
 app = FastAPI(openapi_url=None)
@@ -37,7 +39,7 @@ def static(name: Literal["tab.js", "tab.css"]) -> FileResponse:
 async def why(
     request: Request,
     dag_id: str,
-    run_id: str,
+    run_id: str = "",
     task_id: str = "",
     map_index: int = -1,
     ui_url: str = "",
@@ -57,20 +59,29 @@ async def why(
 def _answer(api: AirflowClient, subject: Subject, ui_url: str, shown: str) -> Json:
     now = datetime.now(timezone.utc)
     # Taken before the diagnosis, so that a change during the diagnosis leads to another.
-    snapshot = api.snapshot(RunKey(subject.dag_id, subject.run_id))
-    version = _version(snapshot, api.is_paused(subject.dag_id), now)
+    snapshot = api.snapshot(RunKey(subject.dag_id, subject.run_id)) if subject.run_id else None
+    is_paused = api.is_paused(subject.dag_id)
+    version = _version(snapshot, is_paused, now) if snapshot else str(now.timestamp() // RENEW_DAG)
     answer: Json = {"version": version, "checked_at": now.isoformat()}
     if version == shown:
         return answer
-    index = subject.map_index if subject.map_index >= 0 else None
-    deployment = Deployment(api, deployed_project(), local=False)
-    report = diagnose_run(
-        deployment, subject.dag_id, subject.run_id, subject.task_id or None, index
-    )
+    deployment, task_id = Deployment(api, deployed_project(), local=False), subject.task_id or None
+    if snapshot:
+        index = subject.map_index if subject.map_index >= 0 else None
+        ids = (subject.dag_id, subject.run_id, task_id, index)
+        report, heading = (
+            diagnose_run(deployment, *ids, timed=True),
+            cards.heading(subject, snapshot),
+        )
+    else:
+        report = diagnose_dag(deployment, subject.dag_id, task_id=task_id)
+        heading = cards.heading_of_dag(subject, is_paused)
     shell = _shell(ui_url)
     return answer | {
-        "heading": cards.heading(subject, snapshot),
+        "heading": heading,
+        "looked_at": plain(report.all_clear.partition("This looked at:\n")[2]),
         "cards": [cards.card(diagnosis, shell) for diagnosis in report.diagnoses],
+        "chart": report.timeline and chart.chart(report.timeline),
     }
 
 

@@ -38,9 +38,15 @@ def heading(subject: Subject, snapshot: Snapshot) -> Json:
     return {"name": plain(f"{kind.capitalize()} {name}"), "state": state, "verdict": verdict}
 
 
+def heading_of_dag(subject: Subject, is_paused: bool) -> Json:
+    kind, state = "Task" if subject.task_id else "DAG", "paused" if is_paused else "active"
+    verdict = "Nothing is wrong so far."
+    return {"name": plain(f"{kind} {subject.name}"), "state": state, "verdict": verdict}
+
+
 def card(diagnosis: Diagnosis, shell: Shell) -> Json:
     subject, reason = diagnosis.subject, diagnosis.reason
-    task = [_link(subject), _text(": ")] if subject.task_id else []
+    task = [link(subject), _text(": ")] if subject.task_id else []
     tags = [diagnosis.cause.value]
     if reason:
         tags.append(f"{reason.name} ({reason.category.label})")
@@ -70,7 +76,7 @@ def card(diagnosis: Diagnosis, shell: Shell) -> Json:
 def _in_the_ui(step: Step, pool: str) -> list[Span]:
     """Return how to take a step with the web UI's buttons, if it has any for that."""
     subject = step.subject
-    tasks = [span for task in step.tasks for span in (_text(", "), _link(task))][1:]
+    tasks = [span for task in step.tasks for span in (_text(", "), link(task))][1:]
     pages = "on the page of each" if len(step.tasks) > 1 else "on its page"
     match step.kind:
         case StepKind.RETRY if step.tasks:
@@ -78,17 +84,17 @@ def _in_the_ui(step: Step, pool: str) -> list[Span]:
             return [_text("Clear "), *tasks, _text(how)]
         case StepKind.RETRY:
             how = " with ↻ or Shift+C on its page, and choose “Clear only failed tasks”."
-            return [_text("Clear "), _link(subject, "the run"), _text(how)]
+            return [_text("Clear "), link(subject, "the run"), _text(how)]
         case StepKind.SKIP:
             how = f" as Success with ✓/✕ {pages}. Once no task is red, mark the run too."
             return [_text("Mark "), *tasks, _text(how)]
         case StepKind.LOGS:
-            return [_link(subject, f"Open the log of try {subject.try_number}")]
+            return [link(subject, f"Open the log of try {subject.try_number}")]
         case StepKind.UNPAUSE:
-            return [_text("Turn on the pause switch beside "), _link(subject), _text(", top left.")]
+            return [_text("Turn on the pause switch beside "), link(subject), _text(", top left.")]
         case StepKind.TRIGGER:
             given = ", and enter what this command gives" if step.options else ""
-            return [_text("On the page of "), _link(subject), _text(f", press Trigger{given}.")]
+            return [_text("On the page of "), link(subject), _text(f", press Trigger{given}.")]
         case StepKind.SET_POOL:
             return [_text("Under Admin, Pools, add or edit "), _pool_link(pool), _text(".")]
         case StepKind.WHY if subject.run_id:
@@ -97,7 +103,8 @@ def _in_the_ui(step: Step, pool: str) -> list[Span]:
                 Span(text=plain(f"Open the Why tab of {subject.run_id}"), to=f"{run}/plugin/why")
             ]
         case StepKind.WHY:
-            return [_link(subject, f"Open {subject.dag_id}")]
+            text = plain(f"Open the Why tab of {subject.dag_id}")
+            return [Span(text=text, to=f"{_page(subject)}/plugin/why-dag")]
     return []
 
 
@@ -107,9 +114,22 @@ def _linked(evidence: Quote) -> list[Span]:
     # A text names its subjects in their order, and may leave out the last ones.
     for subject in evidence.subjects:
         if found := _find(subject, rest):
-            spans += [_text(rest[: found.start()]), _link(subject, found[0])]
+            spans += [_text(rest[: found.start()]), link(subject, found[0])]
             rest = rest[found.end() :]
+    if evidence.subjects and (more := re.search(r"and \d+ more", rest)):
+        spans += [_text(rest[: more.start()]), Span(text=more[0], to=_list(evidence.subjects))]
+        rest = rest[more.end() :]
     return [*spans, _text(rest)]
+
+
+def _list(subjects: tuple[Subject, ...]) -> str:
+    """Return the path of the narrowest page that lists these subjects and others like them."""
+    first = subjects[0]
+    if len({it.dag_id for it in subjects}) > 1:
+        return "/task_instances" if first.task_id else "/dag_runs"
+    if first.task_id and len({it.run_id for it in subjects}) == 1:
+        return _page(Subject(first.dag_id, first.run_id))
+    return f"{_page(Subject(first.dag_id))}/runs"
 
 
 def _find(subject: Subject, text: str) -> re.Match[str] | None:
@@ -128,7 +148,7 @@ def _page(subject: Subject) -> str:
     return "".join(f"/{quote(str(segment), safe=':+')}" for segment in segments) + query
 
 
-def _link(subject: Subject, text: str = "") -> Span:
+def link(subject: Subject, text: str = "") -> Span:
     return Span(text=plain(text or subject.name), to=_page(subject))
 
 

@@ -85,6 +85,42 @@ function Card({ title, tags, evidence, action, advice, steps }) {
   );
 }
 
+const percent = (share) => `${(100 * share).toFixed(2)}%`;
+
+function Bar({ phase, title, left, width }) {
+  return h("i", { "data-phase": phase, title, style: { left: percent(left), width: percent(width) } });
+}
+
+function Chart({ rows, from, left_out: leftOut }) {
+  const phases = new Set(rows.flatMap(({ bars }) => bars.map(({ phase }) => phase)));
+  const line = ({ name, bars, took, usual, is_late: isLate }) =>
+    h(
+      "tr",
+      { "data-late": isLate },
+      h("th", { scope: "row" }, spans([name])),
+      h("td", { className: "track" }, ...bars.map((bar) => h(Bar, bar))),
+      h("td", null, took),
+      h("td", null, usual),
+    );
+  const heads = ["Critical path", `from ${clock(from)}`, "Took", "Usually"];
+  return h(
+    "figure",
+    null,
+    h(
+      "table",
+      null,
+      h("thead", null, h("tr", null, ...heads.map((text) => h("th", { scope: "col" }, text)))),
+      h("tbody", null, ...rows.map(line)),
+    ),
+    h(
+      "figcaption",
+      null,
+      ...[...phases].map((phase) => h("span", null, h("i", { "data-phase": phase }), phase)),
+      leftOut > 0 && h("span", null, `${leftOut} shorter tasks are left out.`),
+    ),
+  );
+}
+
 function Heading({ name, state, checkedAt }) {
   const colours = {
     background: `var(--chakra-colors-${state}-solid, gray)`,
@@ -102,7 +138,7 @@ function Heading({ name, state, checkedAt }) {
 // The UI looks the component up by the name that why_plugin.py gives the tab.
 globalThis.Why = function Why({ dagId, runId, taskId, mapIndex }) {
   const ids = { dag_id: dagId, run_id: runId, task_id: taskId, map_index: mapIndex };
-  const { heading, cards, problem, checked_at: checkedAt } = useAnswer(ids);
+  const { heading, cards, chart, problem, looked_at: lookedAt, checked_at: checkedAt } = useAnswer(ids);
   return h(
     "section",
     { className: "dagship-why", "aria-label": "Why", "data-stale": Boolean(problem) },
@@ -110,6 +146,8 @@ globalThis.Why = function Why({ dagId, runId, taskId, mapIndex }) {
     problem && h("p", { role: "alert" }, problem),
     heading ? h(Heading, { ...heading, checkedAt }) : !problem && h("p", null, "Diagnosing…"),
     cards?.length === 0 && h("p", { className: "verdict" }, heading.verdict),
+    cards?.length === 0 && h("p", { className: "looked-at" }, `This looked at:\n${lookedAt}`),
     cards?.map((card, key) => h(Card, { key, ...card })),
+    chart && h(Chart, chart),
   );
 };

@@ -38,12 +38,12 @@ def in_context(
             # Airflow overwrites a version's code after an edit that keeps the DAG's structure.
             frame = source.with_line(frame, dag_code(), may_be_edited=True)
     evidence = [*place, *found.evidence, *table.problems, *last_output(attempt)]
-    return replace(found, frame=frame, evidence=evidence)
+    return replace(templates.with_advice(found, attempt), frame=frame, evidence=evidence)
 
 
-def last_output(attempt: Attempt) -> list[Quote]:
+def last_output(attempt: Attempt, count: int = LAST_LINES) -> list[Quote]:
     texts = (text for text, writer, _ in attempt.output if writer != "airflow")
     lines = [line for text in texts for line in text.split("\n")]
     crash = next((n for n, line in enumerate(lines) if line.startswith("Fatal Python error")), None)
     own = [line for line in lines[:crash] if not _NOISE.match(line)]
-    return [Quote("last output", clip(line, LONGEST_LINE)) for line in own[-LAST_LINES:]]
+    return [Quote("last output", clip(line, LONGEST_LINE)) for line in own[-count:]]

@@ -1,9 +1,8 @@
 """Why a DAG has no new run."""
 
-from collections.abc import Iterator
-
+from dagship import links
 from dagship.client.records import DagDetails
-from dagship.why.causes import whole_run
+from dagship.why.causes import assets, whole_run
 from dagship.why.facts import Deployment
 from dagship.why.model import Cause, Diagnosis, Quote, steps
 from dagship.wording import abbreviate_list, format_duration, format_time, seconds_since
@@ -61,12 +60,13 @@ def never_run(deployment: Deployment, dag: DagDetails) -> Diagnosis:
         return Diagnosis(
             Cause.NOT_DUE, "its first run is not due yet", "wait", advice, evidence, by_hand
         )
-    if assets := abbreviate_list(_asset_names(dag.asset_expression)):
-        advice = "It runs when a task updates those. Updates made while it was paused don't count."
-        evidence = [Quote("schedule", f"assets: {assets}")]
-        return Diagnosis(
+    if dag.asset_expression:
+        evidence = [Quote("schedule", abbreviate_list(links.asset_names(dag.asset_expression)))]
+        advice = "It runs when a task updates those."
+        unseen = Diagnosis(
             Cause.WAITING_FOR_ASSETS, "it waits for its assets", "wait", advice, evidence
         )
+        return assets.incomplete(deployment, dag, has_run=False) or unseen
     limits = {"start_date": dag.start_date, "end_date": dag.end_date}
     dates = [Quote(name, format_time(date)) for name, date in limits.items() if date]
     advice = "Check its start_date and end_date. Without catchup, past intervals are not run."
@@ -85,12 +85,3 @@ def next_run(dag: DagDetails) -> str:
     if start and end and start != end:
         text += f"\nfor the interval from {format_time(start)} to {format_time(end)}"
     return text
-
-
-def _asset_names(expression: object) -> Iterator[str]:
-    if isinstance(expression, list):
-        for operand in expression:
-            yield from _asset_names(operand)
-    elif isinstance(expression, dict):
-        name = expression.get("name") or expression.get("uri")
-        yield from [name] if name else _asset_names(list(expression.values()))

@@ -7,6 +7,7 @@ templates that the DAG names. A place counts only if no other place fits as well
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from dagship.project.layout import dags_folder
@@ -53,6 +54,24 @@ def locate(
     return frame, []
 
 
+def with_advice(diagnosis: Diagnosis, attempt: Attempt) -> Diagnosis:
+    """Return a syntax error with other advice if the whole statement was a file's name."""
+    is_syntax = diagnosis.reason and diagnosis.reason.name == "sql-syntax"
+    if not (is_syntax and re.fullmatch(r"[\w./-]+\.\w+", name := _statement(attempt).strip())):
+        return diagnosis
+    advice = (
+        f"The database was sent the name {name} in place of a query. An operator reads a file only "
+        "if its name ends in one of template_ext, such as .sql, and a hook never does. Rename the "
+        "file, or read it yourself."
+    )
+    return replace(diagnosis, advice=advice)
+
+
+def _statement(attempt: Attempt) -> str:
+    statements = (_STATEMENT.match(text) for text, _, _ in reversed(attempt.output))
+    return next((found[1] for found in statements if found), "")
+
+
 def _breaks_template(message: str) -> Callable[[str], bool]:
     if named := _UNDEFINED.search(message):
         uses = re.compile(rf"\{{[{{%][^}}]*\b{named[1]}\b")
@@ -62,8 +81,7 @@ def _breaks_template(message: str) -> Callable[[str], bool]:
 
 def _sql_line(attempt: Attempt, message: str) -> str:
     """Return the line of the last statement that the database's message points at."""
-    statements = (_STATEMENT.match(text) for text, _, _ in reversed(attempt.output))
-    lines = next((found[1].split("\n") for found in statements if found), [])
+    lines = _statement(attempt).split("\n")
     if (number := _SQL_LINE.search(message)) and 0 < int(number[1]) <= len(lines):
         return lines[int(number[1]) - 1].strip()
     word = _SQL_WORD.search(message)

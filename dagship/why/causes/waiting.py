@@ -1,14 +1,17 @@
 """A task that waits for something other than a slot."""
 
+import re
+
 from dagship.backports import from_iso
 from dagship.client.records import FINISHED_STATES, TaskInstance
-from dagship.why.causes import health
+from dagship.why.causes import health, partners
 from dagship.why.causes.context import last_output
 from dagship.why.causes.limits import unmet_dependencies
 from dagship.why.facts import Run, TaskTry
 from dagship.why.model import Cause, Diagnosis, Quote, Subject, steps
 from dagship.wording import LISTED, abbreviate_list, format_duration, format_time, seconds_since
 
+_CALLABLE = re.compile(r"Poking callable: <function (?:\S+\.)?(\S+) at 0x\w+>.*")
 _PARKED = {
     "running": "is waiting for its condition",
     "deferred": "is waiting for its trigger to fire",
@@ -66,14 +69,21 @@ def parked(latest: TaskTry) -> Diagnosis | None:
     if trigger := task.trigger:
         since = format_time(trigger.created_date)
         evidence.append(Quote("trigger", f"{trigger.classpath}, since {since}"))
-    if latest.log.checks:
-        summary += f": {latest.log.checks[-1][0]}"
+    last = latest.log.checks[-1][0] if latest.log.checks else ""
+    if called := _CALLABLE.match(last):
+        summary = f"is waiting for {called[1]}() to return true"
+    elif last:
+        summary += f": {last}"
     if state in ("running", "up_for_reschedule"):
         evidence += _next_check(list(latest.log.checks))
-    evidence += [quote for quote in last_output(latest.log)[-2:] if quote.text not in summary]
+    evidence += [quote for quote in last_output(latest.log)[-2:] if quote.text != last]
     slot = "It holds a worker's slot" if state == "running" else "It holds no worker"
     advice = f"{slot} meanwhile, and goes on by itself."
     logs = steps.logs(Subject.from_task(task))
+    if partner := latest.run.deployment.if_permitted(
+        lambda: partners.of_task(latest.run, task), None
+    ):
+        return partner.extended(f"{slot} meanwhile.", evidence, [logs])
     return Diagnosis(Cause.WAITING, summary, "wait", advice, evidence, [logs])
 
 

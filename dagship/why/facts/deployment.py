@@ -1,17 +1,27 @@
 """What the REST API tells of one Airflow as a whole."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
 from dagship.client.airflow import AirflowClient
 from dagship.client.api import ApiError, Unreachable
-from dagship.client.records import Health, ImportErrorRecord, Pool, TaskInstance
+from dagship.client.records import (
+    Asset,
+    EventLog,
+    Health,
+    ImportErrorRecord,
+    Pool,
+    TaskDefinition,
+    TaskInstance,
+)
+from dagship.why.facts import phases
 from dagship.why.facts.cluster import Cluster
 from dagship.why.reasons import table
 
 Answer = TypeVar("Answer")
+Fallback = TypeVar("Fallback")
 
 
 class Deployment:
@@ -37,12 +47,14 @@ class Deployment:
         self.schedules = schedules
         self.cluster = Cluster(local, kubectl)
         self.refused: set[str] = set()  # the paths that this user may not read
+        self._definitions: dict[str, dict[str, TaskDefinition]] = {}
+        self._parents: dict[str, dict[str, list[str]]] = {}
 
     @cached_property
     def reasons(self) -> table.Table:
         return table.load(self.project)
 
-    def if_permitted(self, ask: Callable[[], Answer], otherwise: Answer) -> Answer:
+    def if_permitted(self, ask: Callable[[], Answer], otherwise: Fallback) -> Answer | Fallback:
         """Go on without what this user may not see, or this Airflow doesn't have."""
         try:
             return ask()
@@ -57,6 +69,37 @@ class Deployment:
     ) -> list[TaskInstance]:
         """Return the first of the task instances that pass the filters."""
         return self.if_permitted(lambda: self.api.tasks(dag_id, "~", **filters).first(limit), [])
+
+    def definitions(self, dag_id: str) -> dict[str, TaskDefinition]:
+        """Return each task as the DAG's latest version defines it."""
+        if dag_id not in self._definitions:
+            self._definitions[dag_id] = self.if_permitted(partial(self.api.definitions, dag_id), {})
+        return self._definitions[dag_id]
+
+    def parents(self, dag_id: str) -> dict[str, list[str]]:
+        """Return for each of a DAG's tasks those that directly precede it."""
+        if dag_id not in self._parents:
+            found: dict[str, list[str]] = {name: [] for name in self.definitions(dag_id)}
+            for name, task in self.definitions(dag_id).items():
+                for child in task.downstream_task_ids or ():
+                    found.setdefault(child, []).append(name)
+            self._parents[dag_id] = found
+        return self._parents[dag_id]
+
+    def marks(
+        self, task: TaskInstance, order_by: str = "when", **filters: object
+    ) -> list[EventLog]:
+        """Return a page of the audit log's entries for a task's starts and deferrals."""
+        ids = {"dag_id": task.dag_id, "task_id": task.task_id, "map_index": task.map_index}
+        events = self.api.events(included_events=phases.MARKS, order_by=order_by, **ids, **filters)
+        return self.if_permitted(events.first, [])
+
+    def queued_assets(self, dag_id: str) -> set[int] | None:
+        return self.if_permitted(partial(self.api.queued_assets, dag_id), None)
+
+    @cached_property
+    def assets(self) -> list[Asset]:
+        return self.if_permitted(self.api.assets().all, [])
 
     @cached_property
     def health(self) -> Health | None:

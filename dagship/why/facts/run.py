@@ -7,14 +7,15 @@ from datetime import datetime
 from functools import cached_property, partial
 
 from dagship.client import tasklog
+from dagship.client.airflow import READERS
 from dagship.client.api import ApiError, Unreachable
 from dagship.client.records import DagDetails, DagRun, EventLog, TaskDefinition, TaskInstance
 from dagship.why.facts.deployment import Deployment
+from dagship.why.facts.usual import Usual
 from dagship.why.log.attempt import Attempt, attempts
 from dagship.why.model import Subject
 from dagship.why.reasons import table
 
-READERS = 4  # requests at once
 EVENTS = [
     *("state mismatch", "heartbeat timeout", "fail task"),
     *("stuck in queued reschedule", "stuck in queued tries exceeded"),
@@ -26,6 +27,7 @@ EVENTS = [
 class Run:
     deployment: Deployment
     record: DagRun
+    _choices: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     _sources: dict[int, str] = field(default_factory=dict)
 
     @property
@@ -56,11 +58,13 @@ class Run:
         same = (task for task in self.tasks if (task.task_id, task.map_index) == wanted)
         return min(same, key=lambda task: task.state == "success")  # A loop has one an iteration.
 
-    @cached_property
+    @property
     def definitions(self) -> dict[str, TaskDefinition]:
-        """Each task as the DAG's latest version defines it."""
-        api = self.deployment.api
-        return self.deployment.if_permitted(lambda: api.definitions(self.record.dag_id), {})
+        return self.deployment.definitions(self.record.dag_id)
+
+    @cached_property
+    def usual(self) -> Usual:
+        return Usual(self.deployment, self.record)
 
     def children(self, task_id: str) -> list[str]:
         """Return the tasks that directly follow a task."""
@@ -77,7 +81,14 @@ class Run:
 
     def parents(self, task_id: str) -> list[str]:
         """Return the tasks that directly precede a task."""
-        return [name for name in self.definitions if task_id in self.children(name)]
+        return self.deployment.parents(self.record.dag_id).get(task_id, [])
+
+    def choice(self, task: TaskInstance) -> dict[str, list[str]]:
+        """Return the tasks that a branch has "followed", or that a short circuit has "skipped"."""
+        if task.name not in self._choices:
+            read = partial(self.deployment.api.xcom, task, "skipmixin_key")
+            self._choices[task.name] = self.deployment.if_permitted(read, {}) or {}
+        return self._choices[task.name]
 
     @cached_property
     def events(self) -> list[EventLog]:

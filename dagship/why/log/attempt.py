@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dagship.why.log import endings
 from dagship.why.log.endings import Ending
@@ -46,10 +47,18 @@ _LISTENER = (
 )
 _PARKS = ("Rescheduling task", "Pausing task as")
 _CHECKING = ("Poking", "Checking if")
-_NOTABLE = ("Filling up", _ABOUT_ANY_TASK, "Task start", *_LISTENER, *_CHECKING, *RETURNED)
+_USED = "Resources used: "  # as dagship.runtime.usage writes it
+_USAGE = re.compile(rf"{_USED}([\d.]+) s of CPU\D+(\d+) MB of memory(?:, \D+(\d+) MB)?")
+_NOTABLE = (_USED, "Filling up", _ABOUT_ANY_TASK, "Task start", *_LISTENER, *_CHECKING, *RETURNED)
 _NAMES_THE_TASK = re.compile(r"Task Identity|Exporting|Marking task|(Immediate failure)")
 _ID = re.compile(rf"({'|'.join(IDS)})='?([^\s,'/]+)", re.IGNORECASE)
 _DAG_FILE = re.compile(r"Filling up the DagBag from (.+?\.(?:py|zip))\b")
+
+
+class Usage(NamedTuple):
+    cpu: float  # in seconds
+    memory: int  # in MB, at the peak
+    limit: int  # the container's, or 0
 
 
 @dataclass
@@ -73,6 +82,8 @@ class Attempt:
     logged_errors: deque[list[Raised]] = field(default_factory=lambda: deque(maxlen=KEPT_ERRORS))
     # A sensor's last checks, each with its time. They go on from one attempt to the next.
     checks: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=KEPT_CHECKS))
+    logged_error: str = ""  # the last line of the output that came with an exception
+    usage: Usage | None = None
     structured: bool = False  # the task's own log, as Airflow 3 writes it
     preparing: bool = False
 
@@ -105,12 +116,16 @@ class Attempt:
             by_listener = text.startswith(_LISTENER) or text == "Task start"
             if text.startswith(_ABOUT_ANY_TASK) or (by_listener and message.level == "info"):
                 return
+            if used := _USAGE.match(text):
+                self.usage = Usage(float(used[1]), int(used[2]), int(used[3] or 0))
+                return
             self._note_progress(message)
         if message.level in ("error", "critical") and (chain := message.exceptions()):
             if self.ending and self.ending.chain:
                 return  # It follows from the failure, as an error in the mail about it does.
             self.logged_errors.append(chain)
             text = f"{text.splitlines()[0] if text else ''} ({chain[0]})"
+            self.logged_error = text.partition("\n")[0]
         # After the ending, only what was printed before it can still arrive.
         if not self.ending or message.writer in ("print", "unknown"):
             self.output.append((clip(text, LONGEST_MESSAGE), message.writer, message.level))

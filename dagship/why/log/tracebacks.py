@@ -17,7 +17,8 @@ LONGEST_MESSAGE = 20_000  # room for the status of a pod
 
 _PYTHON_FRAME = re.compile(r'\s*File "(.+)", line (\d+)(?:, in (.+))?$')
 # The UI's, whose words are translated, and faulthandler's.
-_BARE_FRAME = re.compile(r'\s*\w+ "?([^"]*(?:\.\w+|>)|)"?, \w+ (-?\d+) \w+ ?(.*)$')
+# It ends in a function's name, where a database's "line 7 position 19" has a number.
+_BARE_FRAME = re.compile(r'\s*\w+ "?([^"]*(?:\.\w+|>)|)"?, \w+ (-?\d+) \w+\b ?(?![\d ])(.*)$')
 _NAME_AND_MESSAGE = re.compile(r"(?:[\w<>]+\.)*(_?[A-Z]\w*|\w*error|timeout)(?::\s?(.*))?$")
 # The UI's download runs the message, its fields and the exception together.
 _UI_LEAD = re.compile(r"(?:Task failed with exception|Top level error)(?::? +\w+=\S+)*:?\s*")

@@ -77,6 +77,7 @@ class Quote:
     origin: str  # "log", "event log", "state", "pod"...
     text: str
     subjects: tuple[Subject, ...] = ()  # the other runs and tasks that the text names
+    share: float = 0  # the length of its bar, from 0 to 1, if it is about a time
 
 
 @dataclass(frozen=True)
@@ -158,5 +159,6 @@ class Diagnosis:
         for origin, group in groupby(self.evidence, key=lambda quote: quote.origin):
             same = list(group)
             subjects = tuple(subject for quote in same for subject in quote.subjects)
-            quotes.append(Quote(origin, "\n".join(quote.text for quote in same), subjects))
+            joined = Quote(origin, "\n".join(quote.text for quote in same), subjects)
+            quotes += same if same[0].share else [joined]
         return quotes

@@ -9,7 +9,8 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from dagship.masking import mask
-from dagship.why.model.diagnosis import Diagnosis
+from dagship.why.model.diagnosis import Diagnosis, Quote
+from dagship.why.model.timeline import Timeline
 
 # Names from Airflow, which a command or a link needs whole even if a password is a part of one.
 _NAME_FIELDS = {"subject", "subjects", "tasks", "instances", "ids", "pool"}
@@ -22,6 +23,8 @@ class Report:
 
     diagnoses: Sequence[Diagnosis]
     all_clear: str = ""  # what to say if there is no diagnosis
+    timeline: Timeline | None = None  # of the one run that the answer is about, in Airflow's names
+    account: Sequence[Quote] = ()  # that timeline in words, unless a diagnosis has those
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "diagnoses", _masked(tuple(self.diagnoses)))

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from dagship.client.records import OPEN_STATES, Dag, DagDetails, DagRun, RunKey
-from dagship.why.causes import health, missing_dag, schedule, unrepaired
+from dagship.why.causes import assets, green, health, missing_dag, schedule, unrepaired
 from dagship.why.facts import Deployment, Run
 from dagship.why.facts.backlog import Backlog
 from dagship.why.model import Cause, Diagnosis, Quote, Subject, steps
 from dagship.why.triage.grouping import across_runs
-from dagship.why.triage.runs import diagnose_run
+from dagship.why.triage.runs import diagnose_run, lateness, looked_at
 from dagship.wording import abbreviate_list
 
 # The diagnoses, and a list of what was looked at to find them.
@@ -22,13 +22,17 @@ def diagnose_dag(deployment: Deployment, dag: DagDetails, unlimited: bool = Fals
     """Return what is wrong with a DAG's file, its runs and its schedule."""
     broken = missing_dag.broken_or_stale(deployment, dag)
     in_runs, runs_seen = diagnose_runs(deployment, dag.dag_id, unlimited=unlimited)
-    unscheduled = None if broken else _no_new_run(deployment, dag, has_run=bool(runs_seen))
+    unscheduled = [] if broken else _no_new_run(deployment, dag, has_run=bool(runs_seen))
+    warned = [*green.warnings(deployment, dag.dag_id)]
+    if any(one.cause == Cause.POOL_MISSING for one in in_runs):
+        warned = [one for one in warned if "pool" not in one.summary]
     found = [
         replace(one, subject=replace(one.subject, dag_id=dag.dag_id))
-        for one in across_runs(filter(None, [broken, *in_runs, unscheduled]))
+        for one in across_runs(filter(None, [broken, *in_runs, *unscheduled, *warned]))
     ]
     is_scheduled = dag.timetable_summary and deployment.schedules
-    return found, ["its file and its schedule" if is_scheduled else "its file", *runs_seen]
+    file = "its file and its schedule" if is_scheduled else "its file"
+    return found, [f"{file}, and Airflow's warnings about it", *runs_seen]
 
 
 def diagnose_runs(
@@ -54,12 +58,19 @@ def diagnose_runs(
     known = {run.run_id: run for run in [*backlog.failed_runs, *records]}
     wanted = {one.run_id: one for one in [*records, *failures]}
     runs = [Run(deployment, known.get(name) or api.run(one)) for name, one in wanted.items()]
-    found = [one for run in runs for one in diagnose_run(run, task_id, every_log=unlimited)]
+    found = []
+    for run in runs:
+        found += (own := diagnose_run(run, task_id, every_log=unlimited))
+        if run.record.is_open or run.record.run_id == latest.run_id:
+            late, timeline = lateness(run, own, task_id)
+            found += late
+            if timeline and run.record.run_id == latest.run_id:
+                seen[1:1] = looked_at(run, timeline, task_id)
     seen.append("all its runs, for a failure that nobody has repaired")
     return list(filter(None, [*found, unrepaired.beyond(backlog, runs)])), seen
 
 
-def _no_new_run(deployment: Deployment, dag: DagDetails, has_run: bool) -> Diagnosis | None:
+def _no_new_run(deployment: Deployment, dag: DagDetails, has_run: bool) -> list[Diagnosis | None]:
     found = None
     if dag.timetable_summary and deployment.schedules:
         found = (
@@ -69,7 +80,12 @@ def _no_new_run(deployment: Deployment, dag: DagDetails, has_run: bool) -> Diagn
         )
     elif deployment.schedules and not has_run:
         found = schedule.paused(dag)
-    return found if found or has_run else schedule.never_run(deployment, dag)
+    stuck = assets.never_updated(deployment, dag) or assets.missed_event(deployment, dag)
+    if found or stuck:
+        return [found, stuck]
+    if not has_run:
+        return [schedule.never_run(deployment, dag)]
+    return [None if dag.next_dagrun_run_after else assets.incomplete(deployment, dag, has_run)]
 
 
 def diagnose_deployment(deployment: Deployment, unlimited: bool = False) -> Findings:

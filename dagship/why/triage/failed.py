@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, zip_longest
 
+from dagship.client.airflow import READERS
 from dagship.client.records import TaskInstance
 from dagship.why.causes import ended, never_started, pods, stopped
 from dagship.why.causes.context import in_context
 from dagship.why.causes.history import history
 from dagship.why.causes.unreadable import log_problem
-from dagship.why.facts.run import READERS, Run, TaskTry
+from dagship.why.facts.run import Run, TaskTry
 from dagship.why.model import Cause, Diagnosis, Quote, Subject, steps
 from dagship.why.triage import grouping, offers
 from dagship.wording import LISTED, abbreviate_list

@@ -13,6 +13,7 @@ from dagship.wording import LISTED, abbreviate_list
 Shape = tuple[str, ...]  # an error's words, with VALUE for each that only names a row or a file
 
 VALUE = "#"
+MOST_ALIKE = 2  # of the other errors that differ only in a value
 _IS_VALUE = re.compile(r"\d|/|\w\.\w")
 _IS_STATUS = re.compile(r"\W*[45]\d\d\W*")
 _BEFORE_A_CODE = re.compile(r"\W*(code|status|errno|error)\W*", re.IGNORECASE)
@@ -85,12 +86,15 @@ def _members(group: list[Diagnosis]) -> Iterator[Quote]:
     tasks = tuple(one.subject for one in group)
     names = abbreviate_list(task.name for task in tasks)
     yield Quote("alike", f"{len(group)} task instances: {names}", tasks[:LISTED])
-    shown = set(group[0].error_lines())
+    shown, by_shape = set(group[0].error_lines()), defaultdict[Shape, list[str]](list)
     for other in group[1:]:
         if new := [line for line in other.error_lines() if line not in shown]:
             shown.update(new)
-            text = "\n".join(new)
-            yield Quote("alike", f"{other.subject.name}: {text}")
+            by_shape[_shape(new)].append(f"{other.subject.name}: " + "\n".join(new))
+    for texts in by_shape.values():
+        yield from (Quote("alike", text) for text in texts[:MOST_ALIKE])
+        if left := len(texts[MOST_ALIKE:]):
+            yield Quote("alike", f"and {left} more that differ only in a number or a path")
 
 
 def across_runs(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:

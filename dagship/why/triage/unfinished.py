@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from dagship import links
 from dagship.client.records import TaskInstance
 from dagship.why.causes import (
     ended,
@@ -29,7 +30,7 @@ def _parked(run: Run, task: TaskInstance) -> Diagnosis | None:
 
 
 def _poking(run: Run, task: TaskInstance) -> Diagnosis | None:
-    return _parked(run, task) if task.is_poking else None
+    return _parked(run, task) if task.is_poking or links.awaits_child(task) else None
 
 
 RULES: dict[str | None, list[Callable[[Run, TaskInstance], Diagnosis | None]]] = {

@@ -22,12 +22,14 @@ CASES = {
     "AirflowImportError": (metrics.IMPORT_ERROR, "a.py", [1, None, 1, 1, 1, None], range(4, 5)),
     "AirflowQueueStuck": (metrics.QUEUED, "default", QUEUED_ANEW + [None] * 13, range(7, 30)),
     "AirflowRunOverdue": (metrics.OVERDUE, "daily", [0, 900, 901, 961, 1021, 0], range(4, 5)),
+    "AirflowRunLate": (metrics.LATE, "daily", [None, 700, 760, 820, 880, None], range(3, 5)),
 }
 SUMMARIES = {
     "AirflowPartDown": "Airflow's scheduler is down",
     "AirflowImportError": "a.py fails to import",
     "AirflowQueueStuck": "No worker takes queue default",
     "AirflowRunOverdue": "A run of daily is overdue",
+    "AirflowRunLate": "A run of daily is far later than usual",
     "AirflowMonitorSilent": "Nothing watches Airflow",
 }
 

@@ -1,5 +1,8 @@
 """`run`, `logs`, `retry` and `why` against a real Airflow of each minor version."""
 
+import re
+from datetime import UTC, datetime
+
 import pytest
 
 from dagship.client.api import path
@@ -12,9 +15,9 @@ def tasks_of(airflow, outcome):
     return {(one.task_id, one.map_index): one for one in airflow.api.tasks_of(run)}
 
 
-def start(airflow, dag_id, **conf):
+def start(airflow, dag_id, date=None, **conf):
     airflow.api.patch(path("dags", dag_id), {"is_paused": False})
-    return airflow.api.trigger(dag_id, conf)
+    return airflow.api.trigger(dag_id, conf, date)
 
 
 def await_state(airflow, run, state):
@@ -140,6 +143,27 @@ def test_a_sensor_that_fails_after_it_was_rescheduled(airflow):
     assert "PermissionError: the bucket is closed" in printed
     assert "poke 0" not in printed
     assert "poke 0" in airflow.dagship("logs", "rescheduled", "sensor")
+
+
+def test_a_late_run_is_followed_into_the_dag_that_it_waited_for(airflow):
+    def run_both(day, seconds):
+        date = datetime(2026, 3, day, tzinfo=UTC)
+        runs = [start(airflow, name, date, seconds=seconds) for name in ("follower", "leader")]
+        wait_for(lambda: all(airflow.api.snapshot(it).finished for it in runs), "both runs")
+
+    for day in range(1, 4):
+        run_both(day, 0)
+    run_both(4, 40)
+    [late] = airflow.json("why", "follower", "2026-03-04", status=1)["diagnoses"]
+    assert re.search(r"later than usual: leader.work worked 4\d s", late["evidence"][0])
+    assert re.search(r"follower.wait: waited \d+ s for leader.work", "\n".join(late["evidence"]))
+    assert [it["reason"] for it in airflow.json("runs", "leader")["runs"]] == ["late", *[None] * 3]
+
+    alone = start(airflow, "follower", datetime(2026, 3, 5, tzinfo=UTC))
+    wait_for(
+        lambda: "no schedule" in airflow.start("why", "follower").communicate()[0], "a verdict"
+    )
+    airflow.api.change_run(alone, state="success")
 
 
 def test_a_loops_failed_iteration_is_explained_and_retried_alone(airflow, tmp_path):

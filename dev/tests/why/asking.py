@@ -58,6 +58,11 @@ def trigger(api, dag_id, run_id=None, logical_date=None, **conf):
     return api.trigger(dag_id, conf, logical_date, run_id=run_id)
 
 
+def unpaused(api, dag_id, *arguments, **conf):
+    api.set_paused(dag_id, False)
+    return trigger(api, dag_id, *arguments, **conf)
+
+
 def finished(api, run):
     wait_for(lambda: api.snapshot(run).finished, f"{run.dag_id} to end", timeout=400)
     return run

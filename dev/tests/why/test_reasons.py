@@ -33,6 +33,14 @@ def test_each_reported_kind_is_quoted_and_advised_on(name, quote, advice):
     assert re.search(advice, diagnosis["advice"], re.IGNORECASE)
 
 
+def test_a_line_in_a_stored_procedure_is_not_the_users_frame():
+    [diagnosis] = diagnose((REPORTED / "procedure-line-as-frame.log").read_bytes())
+    assert (diagnosis["frame"]["file"], diagnosis["frame"]["line"]) == (
+        "/opt/airflow/dags/ferry_demand.py",
+        41,
+    )
+
+
 def line(text, file="subprocess", level="INFO"):
     return "".join(
         f"[2026-05-01, 12:00:00 UTC] {{{file}.py:1}} {level} - {one}\n" for one in text.split("\n")

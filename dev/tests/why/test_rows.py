@@ -25,7 +25,7 @@ EXAMPLES = tomllib.loads(Path(__file__).with_name("examples.toml").read_text())
 ORDINARY = Path(__file__).with_name("ordinary_errors.txt").read_text().splitlines()
 VAGUE = {name for name, row in ROWS if row.get("vague")}
 RUNNER = "airflow/sdk/execution_time/task_runner.py"
-MOST_PATTERNS = 1773
+MOST_PATTERNS = 1771
 
 
 def diagnose_example(example):

@@ -9,7 +9,7 @@ import pytest
 
 from dagship.testing import missing, wait_for
 from dev.tests.why import fab
-from dev.tests.why.asking import DAGS, finished, reach, trigger
+from dev.tests.why.asking import DAGS, finished, reach, trigger, unpaused
 from dev.tests.why.logs import diagnose
 
 
@@ -317,3 +317,48 @@ def test_text_from_the_logs_tab(page, visit, dag_id, task_id, expected):
             (one["cause"], one["frame"] and one["frame"]["function"]) for one in diagnose(text)
         ]
         assert found == expected
+
+
+def test_the_pages_of_a_dag_and_of_a_mapped_task_have_the_tab(page, embedded, failing):
+    page.goto(f"{embedded.url}/dags/why_failures")
+    assert "row 3 has no id" in shows(open_why(page), "DAG why_failures")
+    page.goto(f"{embedded.url}/dags/why_failures/tasks/mapped")
+    text = shows(open_why(page), "Task mapped")
+    assert "another cause" in text
+    assert "row 3 has no id" not in text
+
+
+def test_the_critical_path_is_drawn_across_dags_in_both_themes(page, embedded):
+    api = embedded.api
+    embedded.add_dags(DAGS / "why_late")
+    for count in range(1, 5):
+        trigger(api, "late_source", seconds=4 if count == 4 else 0)
+        wait_for(lambda n=count: api.runs("late_by_asset", state="success").count() == n, "a run")
+    page.goto(page_of(embedded.url, api.find_run("late_by_asset")))
+    tab = open_why(page)
+    source = tab.get_by_role("row").filter(has_text="late_source.work")
+    assert re.search(r"\d+ s\s+\d+ s$", source.inner_text().strip()), "its time, and the usual"
+    work, after = (
+        row.locator("[data-phase=work]").bounding_box()
+        for row in (source, tab.get_by_role("row").filter(has_text="late_by_asset.start"))
+    )
+    assert work["width"] > 30
+    assert work["x"] + work["width"] <= after["x"] + 2
+    colours = set()
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        page.locator(f"html.{scheme}").wait_for(state="attached")
+        colours.add(source.get_by_role("link").evaluate("it => getComputedStyle(it).color"))
+    assert len(colours) == 2
+    source.get_by_role("link").click()
+    page.wait_for_url("**/dags/late_source/runs/*/tasks/work*")
+
+
+def test_the_rest_of_a_long_list_is_a_link(page, embedded):
+    embedded.add_dags(DAGS / "why_silent")
+    run = finished(embedded.api, unpaused(embedded.api, "many_alike"))
+    page.goto(page_of(embedded.url, run))
+    tab = open_why(page)
+    assert tab.inner_text().count("has no price") == 3
+    tab.get_by_role("link", name="and 1 more").click()
+    page.wait_for_url(lambda url: "plugin" not in url and "/runs/" in url)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from airflow import sdk
 from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow.sdk import dag, task
 
 
@@ -113,3 +114,16 @@ if hasattr(sdk, "LoopDecision"):  # from Airflow 3.4
             count()
 
         body.loop(max_iterations=3)
+
+
+with sdk.DAG("leader", schedule=None, params={"seconds": 0}):
+    BashOperator(task_id="work", bash_command="sleep {{ params.seconds }}")
+
+with sdk.DAG("follower", schedule=None):
+    ExternalTaskSensor(
+        task_id="wait",
+        external_dag_id="leader",
+        external_task_id="work",
+        mode="reschedule",
+        poke_interval=3,
+    )

@@ -1,0 +1,115 @@
+"""A task that waits for another DAG, and whether that wait can end."""
+
+import difflib
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from dagship import links
+from dagship.client.api import ApiError
+from dagship.client.records import FAILED_STATES, BackfillRequest, DagDetails, DagRun, TaskInstance
+from dagship.why.facts import Run
+from dagship.why.model import Cause, Diagnosis, Quote, Subject, steps
+from dagship.wording import format_time
+
+
+def of_task(run: Run, task: TaskInstance) -> Diagnosis | None:
+    """Return the state of what an ExternalTaskSensor or a TriggerDagRunOperator waits for."""
+    api = run.deployment.api
+    if not (awaited := links.awaited_by(api, task)):
+        child = links.child_of(api, task) if links.awaits_child(task) else None
+        if not child:
+            return None
+        return _in_run(run, links.Awaited(child.dag_id), api.dag(child.dag_id), child)
+    dag = api.find_dag(awaited.dag_id)
+    if not dag or dag.is_stale:
+        return _misnamed(awaited, awaited.dag_id, "no file defines", run.deployment.dag_ids)
+    defined = run.deployment.definitions(dag.dag_id)
+    for name in awaited.task_ids if defined else ():
+        if name not in defined:
+            return _misnamed(awaited, name, f"{dag.dag_id} has no task", set(defined))
+    found = [
+        _in_run(run, awaited, dag, other)
+        if (other := api.run_at(dag.dag_id, date))
+        else _no_run(run, awaited, dag, date)
+        for date in awaited.dates
+    ]
+    if found:
+        return min(found, key=lambda one: one.action == "wait")
+    if dag.is_paused:
+        return _paused(awaited, dag)
+    summary = f"is waiting for {awaited}, for a date that neither the API nor its log shows"
+    advice = f"It goes on only if {dag.dag_id} gets a successful run with exactly that date."
+    return Diagnosis(
+        Cause.WAITING, summary, "check", advice, [], [steps.why("That DAG", dag.dag_id)]
+    )
+
+
+def _in_run(run: Run, awaited: links.Awaited, dag: DagDetails, other: DagRun) -> Diagnosis:
+    states = {other.state}
+    if awaited.task_ids or awaited.group:
+        tasks = run.deployment.api.tasks_of(other)
+        states = {it.state or "not started" for it in tasks if awaited.covers(it.task_id)}
+    state = ", ".join(sorted(states)) or "absent"
+    evidence = [Quote("waits for", f"{other.run_id} ({state})", (Subject.from_run(other),))]
+    ask = [steps.why("That run", other.dag_id, other.run_id)]
+    if states & {*FAILED_STATES, "skipped"} or (not other.is_open and states != {"success"}):
+        summary = f"is waiting for {awaited}, which has ended as {state}"
+        advice = "Repair that run, and this task goes on. With failed_states it would fail at once."
+        return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence, ask)
+    if dag.is_paused and states != {"success"}:
+        return _paused(awaited, dag).extended(evidence=evidence)
+    advice = "It goes on by itself at its next check after that has succeeded."
+    return Diagnosis(Cause.WAITING, f"is waiting for {awaited}", "wait", advice, evidence, ask)
+
+
+def _no_run(run: Run, awaited: links.Awaited, dag: DagDetails, date: datetime) -> Diagnosis:
+    waits = f"is waiting for {awaited} at {format_time(date)}"
+    start = [steps.trigger(dag.dag_id, "Run that date", date.isoformat().replace("+00:00", "Z"))]
+    coming = dag.next_dagrun_logical_date
+    if not coming:
+        summary = f"{waits}, but {dag.dag_id} has no run for that date and no schedule to make one"
+        advice = (
+            "The wait won't end unless somebody starts a run with exactly that logical date. To "
+            "follow a DAG whenever it runs, schedule on an asset that it updates."
+        )
+        return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, [], start)
+    if coming <= date:
+        if dag.is_paused:
+            return _paused(awaited, dag)
+        advice = f"{dag.dag_id} has yet to reach that date. Its next is {format_time(coming)}."
+        ask = [steps.why("That DAG", dag.dag_id)]
+        return Diagnosis(Cause.WAITING, waits, "wait", advice, [], ask)
+    own, api = run.record.logical_date or date, run.deployment.api
+    before = api.runs(dag.dag_id, logical_date_lte=own, order_by="-logical_date").first(10)
+    nearest = next((it.logical_date for it in before if it.stands_for_a_period), None) or coming
+    is_due = nearest.timetz() == date.timetz()
+    with suppress(ApiError):  # Only a user who may backfill can ask the DAG's timetable.
+        is_due = bool(api.plan_backfill(BackfillRequest(dag.dag_id, date, date, "completed", 1)))
+    evidence = [Quote("schedule", f"{dag.dag_id}: {dag.timetable_summary}")]
+    evidence += [Quote("state", f"{dag.dag_id} is paused too")] if dag.is_paused else []
+    if is_due:
+        summary = f"{waits}, but the schedule of {dag.dag_id} has passed that date without a run"
+        advice = "The scheduler doesn't go back, so the wait won't end until that date is run."
+        return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence, start)
+    summary = f"{waits}, but {dag.dag_id} runs at other times, such as {format_time(nearest)}"
+    advice = f"The wait won't end. For that run, give the sensor {_delta(own - nearest)}."
+    return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence)
+
+
+def _delta(lag: timedelta) -> str:
+    seconds = int(lag.total_seconds())
+    sizes = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+    unit = next(unit for unit, size in sizes.items() if seconds % size == 0)
+    return f"execution_delta=timedelta({unit}={seconds // sizes[unit]})"
+
+
+def _paused(awaited: links.Awaited, dag: DagDetails) -> Diagnosis:
+    summary = f"is waiting for {awaited}, but {dag.dag_id} is paused"
+    advice = "The wait won't end while it is. Find out why it was paused, and unpause it."
+    return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, [], [steps.unpause(dag.dag_id)])
+
+
+def _misnamed(awaited: links.Awaited, name: str, lack: str, known: set[str]) -> Diagnosis:
+    close = "".join(f" Did you mean {it}?" for it in difflib.get_close_matches(name, known, n=1))
+    summary = f"is waiting for {awaited}, but {lack} {name}"
+    return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", f"Correct the sensor's argument.{close}")

@@ -1,0 +1,65 @@
+"""Where a run's time went, along its critical path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from dagship.backports import StrEnum
+from dagship.why.model.subject import Subject
+
+
+class Phase(StrEnum):
+    """What a task or a run is doing while time passes."""
+
+    SCHEDULER = "scheduler"
+    LIMIT = "limit"
+    WORKER = "worker"
+    WORK = "work"
+    RETRY = "retry"
+    DEFERRED = "deferred"
+    SENSING = "sensing"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """All the time that one task instance, or a run before its first task, spent in one phase."""
+
+    subject: Subject
+    phase: Phase
+    spans: Sequence[tuple[datetime, datetime]]
+    usual: float | None = None  # in seconds
+    waited_for: str = ""  # such as "the pool dw", where the API shows it
+    note: str = ""
+    subjects: tuple[Subject, ...] = ()  # those that the note names
+    is_awaited: bool = False  # It is in a run for which another stretch has waited meanwhile.
+
+    @property
+    def seconds(self) -> float:
+        return sum((end - start).total_seconds() for start, end in self.spans)
+
+    @property
+    def excess(self) -> float:
+        return self.seconds - (self.usual or 0)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A critical path, with its first cause first. It may begin in other DAGs."""
+
+    subject: Subject
+    stretches: Sequence[Stretch]
+    began: datetime
+    end: datetime  # if it is open, the expected end, or else now
+    is_open: bool
+    compared: int  # the number of earlier runs that give the usual times
+    usual: float | None  # None with too few of those
+    late_by: float
+    margin: float  # the delay up to which the run is usual
+
+    @property
+    def seconds(self) -> float:
+        return (self.end - self.began).total_seconds()
+
+    @property
+    def is_late(self) -> bool:
+        return self.late_by > self.margin

@@ -69,7 +69,7 @@ def _links_of(api: AirflowClient, assets: list[Asset], dag: Dag) -> list[Link]:
                     links.append(Link("sensor", other, own, task.task_id))
                 else:
                     links.append(Link("trigger", own, other, task.task_id))
-    names = asset_names(api.dag(own).asset_expression) if dag.has_assets else []
+    names = set(asset_names(api.dag(own).asset_expression)) if assets else set()
     for asset in (asset for asset in assets if not asset.names.isdisjoint(names)):
         producers = {task.dag_id for task in asset.producing_tasks}
         if asset.aliases:  # Only its events tell which tasks update it through an alias.

@@ -16,12 +16,15 @@ def conf(dag_id: str, typed: Typed, declared: Mapping[str, Param] | None) -> dic
     return {name: _value(dag_id, declared or {}, name, text) for name, text in typed.items()}
 
 
-def checked_conf(dag: Any, typed: Typed) -> dict[str, Any]:
-    """Return the conf for an imported DAG, checked as Airflow checks it on a trigger."""
+def checked_conf(dag: Any, typed: Typed, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Return the conf for an imported DAG, checked as Airflow checks it on a trigger.
+
+    `given` has further values, which need no reading.
+    """
     # Copies, since resolving a param overwrites its default.
     declared = {name: deepcopy(dag.params.get_param(name)) for name in dag.params}
     dumped = {name: Param(each.dump()["value"], each.schema) for name, each in declared.items()}
-    values = conf(dag.dag_id, typed, dumped)
+    values = {**(given or {}), **conf(dag.dag_id, typed, dumped)}
     for name, param in declared.items():
         try:
             param.resolve(values[name]) if name in values else param.resolve()

@@ -80,19 +80,36 @@ class Backfiller:
 
     def run(self, show: Progress, deadline: float) -> Summary | None:
         """Start the backfill or join it, and follow it. Return None if the deadline comes first."""
+        backfill, is_ours = self.start()
+        if backfill and not self.follow(backfill, show, deadline, is_ours):
+            return None
+        return self._summary(backfill)
+
+    def start(self) -> tuple[Backfill | None, bool]:
+        """Return the backfill, unless no date needs one, and whether this command started it."""
         planned, latest = self.plan(), self.client.latest_backfill(self.dag.dag_id)
         joined = latest if latest and self._can_join(latest) else None
         # The same command may have been killed, and have left the DAG unpaused.
-        is_repeat = latest and self.asked.unpause and not joined and self._has_range(latest)
+        is_repeat = latest and self.asked.unpause and not joined and self.has_range(latest)
         if latest and is_repeat and pausing.noted(self.client, latest):
             pausing.pause_again(self.client, latest)
             self.dag = replace(self.dag, is_paused=True)
         if not (joined or planned):
-            return self._summary(None)
+            return None, False
         dags.require_consent(self.target, self.dag, self.asked.unpause)
-        backfill = joined or self.client.start_backfill(self.request)
-        has_ended = self._follow(backfill, show, deadline, is_ours=not joined)
-        return self._summary(backfill) if has_ended else None
+        return joined or self.client.start_backfill(self.request), not joined
+
+    def in_range(self) -> list[DagRun]:
+        """Return the runs that have one of the dates."""
+        found = self.client.runs(self.dag.dag_id, order_by="logical_date", **self._span).all()
+        return [run for run in found if run.stands_for_a_period]
+
+    @property
+    def _span(self) -> dict[str, datetime]:
+        return {
+            "logical_date_gte": self.request.from_date,
+            "logical_date_lte": self.request.to_date,
+        }
 
     def _request(self) -> BackfillRequest:
         asked, dag = self.asked, self.dag
@@ -113,7 +130,7 @@ class Backfiller:
         conf = params.conf(dag.dag_id, asked.typed_params, dag.params) or None
         return BackfillRequest(dag.dag_id, *ends, REPROCESS[asked.redo], limit, conf)
 
-    def _has_range(self, backfill: Backfill) -> bool:
+    def has_range(self, backfill: Backfill) -> bool:
         request = self.request
         return (backfill.from_date, backfill.to_date) == (request.from_date, request.to_date)
 
@@ -132,7 +149,7 @@ class Backfiller:
             return False
         span = f"from {label(latest.from_date)} to {label(latest.to_date)}"
         other = f"another backfill of {latest.dag_id} is under way, {span}"
-        if not (runs and self._has_range(latest)):
+        if not (runs and self.has_range(latest)):
             raise CommandError(other)
         if (latest.dag_run_conf or None) != self.request.dag_run_conf:
             raise CommandError(f"{other}, with other params")
@@ -145,7 +162,7 @@ class Backfiller:
         log.info("Following the backfill of these dates that is under way")
         return True
 
-    def _follow(self, backfill: Backfill, show: Progress, deadline: float, is_ours: bool) -> bool:
+    def follow(self, backfill: Backfill, show: Progress, deadline: float, is_ours: bool) -> bool:
         """Keep the DAG unpaused until the backfill ends. Return whether it has."""
         client, dag, has_ended, must_pause = self.client, self.dag, False, False
         try:
@@ -164,7 +181,7 @@ class Backfiller:
                 if is_ours and not has_ended:
                     self._cancel(backfill, halts=must_pause or not self.target.schedules)
                 elif not has_ended:
-                    log.info("The backfill is not cancelled, since this command did not start it.")
+                    log.info("The backfill is not cancelled, and the same command goes on with it.")
             finally:
                 if must_pause and (is_ours or has_ended or dag.is_paused):
                     pausing.pause_again(client, backfill)
@@ -202,10 +219,7 @@ class Backfiller:
             log.info(f"To go on: {self.again}")
 
     def _summary(self, backfill: Backfill | None) -> Summary:
-        client, asked, request = self.client, self.asked, self.request
-        span = {"logical_date_gte": request.from_date, "logical_date_lte": request.to_date}
-        in_range = client.runs(asked.dag_id, order_by="logical_date", **span).all()
-        runs = [run for run in in_range if run.stands_for_a_period]
+        client, asked, runs = self.client, self.asked, self.in_range()
         if backfill:  # The run of a partition has no logical date.
             runs += [run for run in client.runs_of(backfill) if not run.logical_date]
         elif not runs:
@@ -216,7 +230,9 @@ class Backfiller:
             log.info(
                 "Nothing was started, since each date has a run. `--redo all` runs them again."
             )
-        flawed = {task.run_id for task in client.tasks(asked.dag_id, state="failed", **span).all()}
+        flawed = {
+            it.run_id for it in client.tasks(asked.dag_id, state="failed", **self._span).all()
+        }
         green = [run for run in runs if run.state == "success"]
         return Summary(
             succeeded=[run for run in green if run.run_id not in flawed],

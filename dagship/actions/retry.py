@@ -11,6 +11,8 @@ from dagship.errors import CommandError
 from dagship.target import Target
 from dagship.why import Selection, Subject, spell_tasks
 
+_RETRIED = (*FAILED_STATES, "up_for_retry")
+
 log = logging.getLogger(__name__)
 
 
@@ -26,10 +28,10 @@ def retry(
 ) -> DagRun:
     """Retry or skip the failed tasks of a run, by default the latest failed one, and return it."""
     client, dag = target.client, dags.runnable(target, dag_id)
-    run = client.find_run(dag_id, run_id, state="failed")
+    run = client.find_run(dag_id, run_id) if run_id else _latest(client, dag_id)
     tasks = client.tasks_of(run)
     cut_off = [task for task in tasks if task.was_cut_off(run)]
-    if not (failed := [task for task in tasks if task.state in FAILED_STATES] + cut_off):
+    if not (failed := [task for task in tasks if task.state in _RETRIED] + cut_off):
         raise CommandError(f"{dag_id} {run.run_id} has no failed task")
     chosen = _chosen(run, failed, only) if only else failed
     # If the tasks that a stopped run has skipped stayed so, it would turn green without them.
@@ -42,6 +44,15 @@ def retry(
         log.info(f"Cleared {_names(client.retry(chosen + cut_off, note))} in {run.run_id}")
     dags.unpause(target, dag)
     return run
+
+
+def _latest(client: AirflowClient, dag_id: str) -> DagRun:
+    """Return the latest run that has failed, or that has a task between two tries."""
+    waiting = client.tasks(dag_id, state="up_for_retry", order_by="-run_after").first(1)
+    failed = client.runs(dag_id, state="failed", order_by="-run_after").first(1)
+    if not (runs := [*map(client.run, waiting), *failed]):
+        raise CommandError(f"{dag_id} has no failed run")
+    return max(runs, key=lambda run: run.run_after)
 
 
 def other_failure(client: AirflowClient, retried: DagRun) -> DagRun | None:

@@ -3,10 +3,14 @@
 import argparse
 import shlex
 import time
+from contextlib import suppress
 
 from dagship import why
 from dagship.actions.backfill import Backfiller, Range, Summary, label, name_of
+from dagship.actions.repair.backfill import Repair
+from dagship.actions.repair.tree import Tree
 from dagship.cli import options, progress
+from dagship.client.api import ApiError
 from dagship.target import Target
 from dagship.terminal import plain, say
 from dagship.wording import abbreviate_list
@@ -24,6 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--redo", choices=["failed", "all"], help="also rerun these of the dates that have a run"
     )
+    parser.add_argument(
+        "--downstream", action="store_true", help="also repair the DAGs that depend on these runs"
+    )
+    parser.add_argument("--yes", action="store_true", help="with --downstream, don't ask first")
     parser.add_argument("--dry-run", action="store_true", help="list the dates, and run nothing")
     parser.add_argument(
         "--max-active-runs",
@@ -46,6 +54,10 @@ def main(args: argparse.Namespace) -> int:
     asked = Range(args.dag, args.first, args.last, dict(args.param), *how)
     with options.target(args, only_reads=args.dry_run) as target:
         backfiller = Backfiller(target, asked, _again(args))
+        if args.downstream:
+            return _repair(Repair(backfiller), args)
+        if args.redo:
+            _warn_of_others(target, args.dag)
         if args.dry_run:
             for run in (planned := backfiller.plan()):
                 print(
@@ -56,6 +68,48 @@ def main(args: argparse.Namespace) -> int:
         with progress.bar(args.dag) as show:
             summary = backfiller.run(show, time.monotonic() + args.timeout)
         return _report(target, args, summary) if summary else 1
+
+
+def _warn_of_others(target: Target, dag_id: str) -> None:
+    with suppress(ApiError):  # The user may have a right to this DAG alone.
+        set_off, stale = Tree.below(target.client, dag_id).after_a_lone_redo(target.client)
+        if set_off:
+            say(f"This will set off {', '.join(set_off)}.")
+        if stale:
+            say(f"This leaves {', '.join(stale)} stale. Add --downstream to repair what can be.")
+
+
+def _repair(repair: Repair, args: argparse.Namespace) -> int:
+    print(plain("\n".join(repair.preview())), flush=True)
+    if args.dry_run:
+        return 0
+    options.require_yes(args, "Repair these?")
+    found = None
+    try:
+        with progress.bar(args.dag) as show:
+            found = repair.run(show, time.monotonic() + args.timeout)
+    finally:
+        if found is None:
+            say("The repair is not finished. The same command goes on with it.")
+    if found is None:
+        return 1
+    print()
+    for name, status in found.items():
+        results = [
+            f"{len(status.runs) - len(status.failed)} succeeded, {len(status.failed)} failed"
+        ]
+        results += [f"stale: {abbreviate_list(status.stale)}"] if status.stale else []
+        print(plain(f"{name}: {'; '.join(results)}"))
+    target = repair.backfiller.target
+    for status in (it for it in found.values() if it.failed):
+        named = {
+            name_of(status.runs[it]): status.runs[it]
+            for it in sorted(status.failed)[:MOST_DIAGNOSED]
+        }
+        print(f"\n{why.as_text(why.diagnose_dates(target.deployment(), named), target.shell)}")
+    if any(it.failed for it in found.values()):
+        print(plain(f"\nTo go on after the fix: {_again(args)} --downstream"))
+    return 0 if all(it.is_repaired for it in found.values()) else 1
 
 
 def _report(target: Target, args: argparse.Namespace, summary: Summary) -> int:

@@ -25,7 +25,7 @@ COMMANDS = {
     "logs": "print a task's log",
     "runs": "list runs, with their time against the usual and the reason of a failure",
     "why": "say why a run failed, is late, or isn't running",
-    "retry": "clear a run's failed tasks and wait, or skip one",
+    "retry": "retry the failed tasks of a run, or all that an outage has failed",
     "check": "find the common mistakes in an Airflow project's files",
     "plan": "say what a change does to the DAGs, and which runs it will start",
     "lock": "pin the versions of the project's packages, for this machine and the image",

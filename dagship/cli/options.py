@@ -10,6 +10,8 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from typing import TYPE_CHECKING
 
 from dagship import dates, posix
+from dagship.errors import CommandError
+from dagship.terminal import confirm
 
 if TYPE_CHECKING:
     from dagship.target import Target
@@ -86,6 +88,11 @@ def add_following(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_target(parser)
+
+
+def require_yes(args: argparse.Namespace, question: str) -> None:
+    if not (args.yes or confirm(question)):
+        raise CommandError("nothing was changed. To go ahead without a question, add --yes.")
 
 
 def date(text: str) -> str:

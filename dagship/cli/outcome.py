@@ -20,7 +20,7 @@ def report(target: Target, snapshot: Snapshot, as_json: bool = False) -> int:
         hidden = f", but {', '.join(failed)} failed" if failed and state == "success" else ""
         print(plain(f"{dag_id} {run_id}: {state}{hidden}"))
     # A green run, too, can hide a failed task or have done nothing.
-    if state == "success" and tasks and not failed:
+    if snapshot.is_sound and tasks:
         return 0
     found = why.diagnose_run(target.deployment(), dag_id, run_id)
     print(f"\n{why.as_text(found, target.shell)}", file=sys.stderr if as_json else sys.stdout)

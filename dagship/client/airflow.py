@@ -207,14 +207,14 @@ class AirflowClient(Api):
         found = self.get(f"{run_path(run)}/upstreamAssetEvents")
         return _decode(found["asset_events"], list[AssetEvent])
 
-    def find_run(self, dag_id: str, run_id: str | None = None, state: str | None = None) -> DagRun:
-        """Return the run with that id, or else the latest one, of that state if given."""
+    def find_run(self, dag_id: str, run_id: str | None = None) -> DagRun:
+        """Return the run with that id, or else the latest one."""
         if run_id:
             if not (named := self.run_or_none(RunKey(dag_id, run_id))):
                 raise CommandError(f"{dag_id} has no run {run_id}")
             return named
-        if not (latest := self.runs(dag_id, state=state, order_by="-run_after").first(1)):
-            raise CommandError(f"{dag_id} has {f'no {state}' if state else 'never'} run")
+        if not (latest := self.runs(dag_id, order_by="-run_after").first(1)):
+            raise CommandError(f"{dag_id} has never run")
         return latest[0]
 
     def latest_scheduled_run(self, dag_id: str) -> DagRun | None:

@@ -3,6 +3,7 @@
 A field has a default where some Airflow 3 leaves it out.
 """
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -56,7 +57,8 @@ class DagRun(RunKey):
     def stands_for_a_period(self) -> bool:
         """Whether a schedule or a person chose its date. A manual run is otherwise dated "now"."""
         date = self.logical_date or self.run_after
-        return self.run_type != "manual" or not (date.second or date.microsecond)
+        is_free = self.run_type in ("manual", "operator_triggered", "asset_triggered")
+        return not (is_free and (date.second or date.microsecond))
 
 
 class DagVersion(Record):
@@ -136,6 +138,13 @@ class Snapshot(Record):
         return not self.run.is_open
 
     @property
+    def is_sound(self) -> bool:
+        """Whether the run is green, and hides no failed task."""
+        return self.run.state == "success" and all(
+            it.state not in FAILED_STATES for it in self.tasks
+        )
+
+    @property
     def needs_scheduler(self) -> bool:
         """Whether nothing will happen until the scheduler starts the run or one of its tasks."""
         left = {task.state for task in self.tasks}.difference(FINISHED_STATES)
@@ -143,13 +152,18 @@ class Snapshot(Record):
         return self.run.state == "queued" or (is_idle and not self.finished)
 
     def task_states(self) -> dict[str, str | None]:
-        by_task: dict[str, list[str | None]] = {}
-        for task in self.tasks:
-            by_task.setdefault(task.task_id, []).append(task.state)
-        return {
-            task_id: next((state for state in _BY_CONCERN if state in states), states[0])
-            for task_id, states in by_task.items()
-        }
+        return worst_states(self.tasks)
+
+
+def worst_states(instances: Iterable[Any]) -> dict[str, str | None]:
+    """Return each task's state, which for a mapped task is that of its worst instance."""
+    by_task: dict[str, list[str | None]] = {}
+    for task in instances:
+        by_task.setdefault(task.task_id, []).append(task.state)
+    return {
+        task_id: next((state for state in _BY_CONCERN if state in states), states[0])
+        for task_id, states in by_task.items()
+    }
 
 
 class Delay(Record):
@@ -253,11 +267,6 @@ class Dag(Record):
     next_dagrun_run_after: datetime | None = None
     next_dagrun_data_interval_start: datetime | None = None
     next_dagrun_data_interval_end: datetime | None = None
-
-    @property
-    def has_assets(self) -> bool:
-        """Whether assets start it, alone or beside a schedule."""
-        return "Asset" in (self.timetable_summary or "")
 
 
 class DagDetails(Dag):

@@ -16,7 +16,10 @@ CONFTEST = "tests/conftest.py"
 PLUGIN = "dagship.testing.plugin"
 POLICY = "plugins/airflow_local_settings.py"
 _INTEGRITY = "tests/dags/test_integrity.py"
-_TO_DEVELOP = ("Makefile", _INTEGRITY, ".gitignore", ".github/workflows/plan.yml")
+_TO_DEVELOP = (
+    *("Makefile", _INTEGRITY, ".gitignore", ".github/workflows/plan.yml"),
+    *("AGENTS.md", ".vscode/launch.json"),
+)
 # These would change how the team's DAGs or tests behave, or describe another project.
 _NEVER = ("dags/hello.py", POLICY, "pyproject.toml", "README.md", ".github/workflows/ci.yml")
 _WITHOUT_DAGSHIP = f"""

@@ -1,6 +1,7 @@
 """The embedded Airflow's SQLite database."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -67,7 +68,14 @@ def lock(connection: Any, *_: object) -> None:
 @contextmanager
 def scratch_copy(home: Home) -> Iterator[Path]:
     """Yield a copy of the database, which an Airflow that is imported in the block uses."""
-    with tempfile.TemporaryDirectory(prefix="test-", dir=home.folder) as folder:
+    import psutil  # It comes with Airflow.
+
+    # A command that was killed has left its copy, which may hold the inputs of a replay.
+    for left in home.folder.glob("test-*-*"):
+        owner = left.name.split("-")[1]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"test-{os.getpid()}-", dir=home.folder) as folder:
         copy = Path(folder, home.database.name)
         original = sqlite3.connect(home.database, timeout=BUSY_SECONDS)
         with closing(original), closing(sqlite3.connect(copy)) as target:

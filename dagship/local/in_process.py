@@ -50,6 +50,13 @@ def call(
         return answer.read()
 
 
+def start(project: Project, module: str) -> "subprocess.Popen[bytes]":
+    """Start a module in a new process of that kind, with pipes for its input and its output."""
+    python, pipe = venv.python(project), subprocess.PIPE
+    command, variables = run_module(python, module), _variables(project, python)
+    return subprocess.Popen(command, env=variables, cwd=project.root, stdin=pipe, stdout=pipe)
+
+
 def _variables(project: Project, python: Path) -> dict[str, str]:
     home = Home(project.state)
     home.create()

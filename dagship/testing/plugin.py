@@ -1,19 +1,26 @@
 """The pytest plugin. `dagship docs testing` describes its fixtures."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import pytest
 
 from dagship.check import Parsed
 from dagship.errors import CommandError
+from dagship.local import in_process
+from dagship.local.runner.server import Outcome
 from dagship.project import Project
 from dagship.testing import chart, limits, loopback, policies, required
 from dagship.testing.embedded import Checkout
+from dagship.testing.runner import Runner
 from dagship.testing.site import Site
 from dagship.testing.stack.airflow_stack import Stack, running_stack
 from dagship.testing.stack.held import HELD_DAGS, Held
@@ -62,9 +69,12 @@ def parsed_dags(
     astro_project: Project, pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
 ) -> Parsed:
     """The project's Manifest. pytest's cache keeps it, with the database that parsing needs."""
-    cache = getattr(pytestconfig, "cache", None)
-    state = cache.mkdir("dagship") if cache else tmp_path_factory.mktemp("parse")
-    return policies.parse(astro_project, state)
+    return policies.parse(astro_project, _state(pytestconfig, tmp_path_factory))
+
+
+def _state(config: pytest.Config, folders: pytest.TempPathFactory) -> Path:
+    cache = getattr(config, "cache", None)
+    return cache.mkdir("dagship") if cache else folders.mktemp("state")
 
 
 @pytest.fixture(scope="session")
@@ -103,6 +113,36 @@ def site(astro_project: Project, monkeypatch: pytest.MonkeyPatch) -> Iterator[Si
             if site.url in value:
                 monkeypatch.setenv(name, value)
         yield site
+
+
+@pytest.fixture(scope="session")
+def _runner_process(
+    astro_project: Project, pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator["subprocess.Popen[bytes]"]:
+    state = _state(pytestconfig, tmp_path_factory)
+    variables = loopback.inherited(home=state) | {"UV_PYTHON": sys.executable}
+    isolated = replace(astro_project, state=state, variables=variables)
+    with in_process.start(isolated, "dagship.local.runner.server") as process:
+        yield process
+
+
+@pytest.fixture
+def _runner(
+    _runner_process: "subprocess.Popen[bytes]", astro_project: Project, site: Site, tmp_path: Path
+) -> Runner:
+    return Runner(_runner_process, loopback.declared(astro_project.root, site.url, str(tmp_path)))
+
+
+@pytest.fixture
+def run_dag(_runner: Runner) -> Callable[..., Outcome]:
+    """A function that runs a DAG or a task as `dagship test` does, and returns how it ended."""
+    return _runner.run
+
+
+@pytest.fixture
+def render(_runner: Runner) -> Callable[..., dict[str, Any]]:
+    """A function that returns a task's templated fields as Airflow renders them."""
+    return _runner.render
 
 
 @pytest.fixture(scope="session")

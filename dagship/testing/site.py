@@ -18,6 +18,7 @@ class Site(ThreadingHTTPServer):
     Each entry of `faults[path]` spoils one request. It is a status code, a pair of a status and a
     body, "reset", "short" (half the promised body) or "stall" (half, then silence).
     `absent[prefix]` is the status and body for a missing file below that prefix, instead of 404.
+    A path without a query also stands for that path with any query.
     """
 
     def __init__(self, port: int = 0) -> None:
@@ -49,8 +50,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         site = self.server
         site.requests.append((self.path, self.headers))
-        fault = site.faults[self.path].pop(0) if site.faults[self.path] else None
-        body = site.files.get(self.path)
+        bare = self.path.partition("?")[0]
+        faults = site.faults[self.path] or site.faults[bare]
+        fault = faults.pop(0) if faults else None
+        body = site.files.get(self.path, site.files.get(bare))
         if fault == "reset":
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.connection.close()

@@ -38,7 +38,7 @@ def diagnose_import(file: str, trace: str, project: Path | None = None) -> Repor
 
 
 def diagnose_tasks(
-    failed: Mapping[Subject, Path], project: Path, next_step: Callable[[Subject], Step]
+    failed: Mapping[Subject, Path], project: Path, next_steps: Callable[[Subject], list[Step]]
 ) -> Report:
     """Diagnose the failed tasks of a run that no Airflow has on record, given each one's log."""
     reasons, found = table.load(project), []
@@ -49,5 +49,5 @@ def diagnose_tasks(
             with log.open("rb") as file:
                 logged = logs.diagnose_file(file, str(log), reasons)
         diagnosis = logged[-1] if logged else logs.diagnose_exception(unlogged, log, reasons)
-        found.append(replace(diagnosis, subject=task, steps=[next_step(task)]))
+        found.append(replace(diagnosis, subject=task, steps=next_steps(task)))
     return Report(list(grouping.within_run(found)))

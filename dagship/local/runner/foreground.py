@@ -1,8 +1,8 @@
 """A scheduler for one tested run. Airflow decides what is ready, and tasks run one at a time."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from airflow.sdk import BaseSensorOperator
 from dagship import compat
 from dagship.errors import CommandError
 from dagship.local.runner import live_log, task_process
+from dagship.local.runner.inputs import Chosen, Objection
 from dagship.terminal import plain
 
 if TYPE_CHECKING:
@@ -35,11 +36,12 @@ def prepare(dag: Any) -> None:
         task_process.override(task, retries=0, depends_on_past=False, wait_for_downstream=False)
 
 
-def stored(dag: Any, only: str | None) -> Any:
-    """Return the DAG as the scheduler has it. The task `only` waits for no other."""
+def stored(dag: Any, chosen: Chosen) -> Any:
+    """Return the DAG as the scheduler has it. A chosen task waits for no task that doesn't run."""
     found = compat.SerializedDagModel.get_dag(dag.dag_id)
-    if only:
-        task_process.override(found.get_task(only), trigger_rule="always")
+    for name in chosen:
+        if (above := dag.get_task(name).upstream_task_ids) and above.isdisjoint(chosen):
+            task_process.override(found.get_task(name), trigger_rule="always")
     return found
 
 
@@ -54,7 +56,8 @@ class ForegroundRun:
     run: Any
     folder: Path  # for the logs
     post_mortem: bool
-    objection: Callable[[Any], str | None]  # a reason to end the test at a task's request
+    objection: Objection
+    chosen: Chosen
     _triggerer: "Triggerer | None" = field(default=None, init=False)
 
     def log_of(self, ti: Any) -> Path:
@@ -83,7 +86,7 @@ class ForegroundRun:
         finally:
             if self._triggerer:
                 self._triggerer.stop()
-        return state, self._instances()
+        return state, list(filter(self._is_chosen, self._instances()))
 
     def overran(self, instances: list[Any]) -> bool:
         """Whether the run would have timed out even with its independent tasks side by side."""
@@ -107,6 +110,10 @@ class ForegroundRun:
     def _instances(self) -> list[Any]:
         return sorted(self.run.get_task_instances(), key=lambda ti: (ti.task_id, ti.map_index))
 
+    def _is_chosen(self, ti: Any) -> bool:
+        indexes = self.chosen.get(ti.task_id)
+        return indexes is not None and (not indexes or ti.map_index in indexes)
+
     def _is_sensor(self, ti: Any) -> bool:
         task = self.dag.get_task(ti.task_id)
         kind = task.operator_class if hasattr(task, "partial_kwargs") else type(task)
@@ -116,6 +123,9 @@ class ForegroundRun:
         with compat.create_session() as session:
             ti = session.get(type(ti), ti.id)
             if ti.state != "scheduled":  # With fail_fast, a failure has skipped it since.
+                return
+            if not self._is_chosen(ti):
+                ti.state = "success"
                 return
             task = self.dag.get_task(ti.task_id)
             settings = getattr(task, "partial_kwargs", vars(task))
@@ -133,7 +143,7 @@ class ForegroundRun:
                 client=client,
                 logger=live_log.logger(log),
                 post_mortem=self.post_mortem,
-                objection=self.objection,
+                objection=partial(self.objection, ti),
                 meanwhile=self._serve_triggers,
             )
         ti.refresh_from_db()

@@ -8,6 +8,7 @@ from airflow.sdk import AssetAlias, AssetAny
 from airflow.utils.state import DagRunState
 from sqlalchemy import select
 
+from dagship.client import records
 from dagship.compat import (
     AssetAliasModel,
     AssetEvent,
@@ -61,6 +62,52 @@ def create(
             events = (model and model.consumed_asset_events) or _events(session, assets)
             run.consumed_asset_events.extend(events)
     return run
+
+
+def recreate(
+    stored_dag: Any,
+    real: records.DagRun,
+    events: list[records.AssetEvent],
+    sources: list[records.DagRun],
+) -> Any:
+    """Return a running DagRun like one of another Airflow, with that run's asset events."""
+    with create_session() as session:
+        for each in (real, *sources):
+            is_same = DagRun.run_id == each.run_id
+            is_same |= each.logical_date is not None and DagRun.logical_date == each.logical_date
+            for earlier in session.scalars(
+                select(DagRun).where(DagRun.dag_id == each.dag_id, is_same)
+            ):
+                session.delete(earlier)
+        session.flush()
+        session.add_all(
+            DagRun(it.dag_id, state=DagRunState.SUCCESS, **_fields(it)) for it in sources
+        )
+        now = datetime.now(timezone.utc)
+        state = {"state": DagRunState.RUNNING, "start_date": now, "session": session}
+        run = stored_dag.create_dagrun(**_fields(real), **state)
+        for event in events:
+            asset = session.scalar(select(AssetModel).filter_by(name=event.name, uri=event.uri))
+            session.add(asset := asset or AssetModel(name=event.name, uri=event.uri, group="asset"))
+            session.flush()
+            names = ("extra", "timestamp", "source_dag_id", "source_run_id", "source_task_id")
+            fields = {name: getattr(event, name) for name in (*names, "source_map_index")}
+            fields |= {"partition_key": event.partition_key} if event.partition_key else {}
+            run.consumed_asset_events.append(AssetEvent(asset_id=asset.id, **fields))
+    return run
+
+
+def _fields(run: records.DagRun) -> dict[str, Any]:
+    names = ("run_id", "logical_date", "run_after", "conf")
+    interval = (run.data_interval_start, run.data_interval_end)
+    kinds = {kind.value: kind for kind in DagRunType}
+    return {
+        **{name: getattr(run, name) for name in names},
+        **({"partition_key": run.partition_key} if run.partition_key else {}),
+        "data_interval": interval if all(interval) else None,
+        "run_type": kinds.get(run.run_type, DagRunType.MANUAL),
+        "triggered_by": DagRunTriggeredByType.TEST,
+    }
 
 
 def _events(session: Any, condition: Any) -> list[Any]:

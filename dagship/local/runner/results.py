@@ -58,6 +58,27 @@ class Result(msgspec.Struct):
     run_id: str = ""
     conf: dict[str, Any] | None = None
 
+    @classmethod
+    def of_values(
+        cls, task_id: str, xcoms: list[tuple[int, str, Any]], state: str = "success"
+    ) -> "Result":
+        """Return the result that has these XComs, each a map index, a key and a stored form."""
+        lengths = []
+        for index, key, value in xcoms:
+            items = value.get("__data__", value) if isinstance(value, dict) else value  # a tuple's
+            if key == "return_value" and isinstance(items, list | dict):
+                keys = json.dumps([*items]) if isinstance(items, dict) else None
+                lengths.append((index, len(items), keys))
+        stored = [(index, key, json.dumps(value)) for index, key, value in xcoms]
+        return cls(task_id, None, "", [*stored], lengths, state)
+
+    @property
+    def values(self) -> list[tuple[int, str, Any]]:
+        """The XComs in their stored forms. SQLite has made a number of a number's JSON."""
+        return [
+            (n, key, json.loads(it) if isinstance(it, str) else it) for n, key, it in self.xcoms
+        ]
+
     @property
     def date(self) -> datetime | None:
         text = self.logical_date

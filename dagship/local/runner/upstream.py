@@ -6,27 +6,37 @@ from typing import Any
 from dagship.local.runner.results import Result
 
 
-def arguments_of(task: Any) -> set[str]:
-    """Return the tasks whose XComs are among a task's arguments, or decide how it is mapped."""
+def above(tasks: list[Any]) -> set[str]:
+    """Return the other tasks that are upstream of these."""
+    found = {name for task in tasks for name in task.get_flat_relative_ids(upstream=True)}
+    return found - {task.task_id for task in tasks}
+
+
+def arguments_of(tasks: list[Any]) -> set[str]:
+    """Return the other tasks whose XComs are arguments of these, or decide how they are mapped."""
     from airflow.sdk import XComArg
 
-    arguments = getattr(task, "partial_kwargs", task)
-    sources = [source for source, _ in XComArg.iter_xcom_references(arguments)]
-    for mapped in (task, *task.iter_mapped_task_groups()):
-        sources += getattr(mapped, "iter_mapped_dependencies", tuple)()
-    return {source.task_id for source in sources}
+    sources = []
+    for task in tasks:
+        arguments = getattr(task, "partial_kwargs", task)
+        sources += [source for source, _ in XComArg.iter_xcom_references(arguments)]
+        for mapped in (task, *task.iter_mapped_task_groups()):
+            sources += getattr(mapped, "iter_mapped_dependencies", tuple)()
+    return {source.task_id for source in sources} - {task.task_id for task in tasks}
 
 
-def stand_ins(task: Any, candidates: Iterable[Result], conf: dict[str, Any]) -> dict[str, Result]:
+def stand_ins(
+    tasks: list[Any], candidates: Iterable[Result], conf: dict[str, Any]
+) -> dict[str, Result]:
     """Return upstream results by task id. All have one date, or one dateless run, and these params.
 
-    They are those of the latest run that gives the task its arguments, if any run does.
+    They are those of the latest run that gives the tasks their arguments, if any run does.
     """
-    upstream, needed = task.get_flat_relative_ids(upstream=True), arguments_of(task)
+    upstream, needed = above(tasks), arguments_of(tasks)
     by_run: dict[str, dict[str, Result]] = {}
     for result in sorted(candidates, key=lambda one: one.ended):
-        is_usable = result.task_id in upstream and _could_follow(task, result)
-        if is_usable and _has_params(task.dag, result, conf):
+        is_usable = result.task_id in upstream and any(_could_follow(it, result) for it in tasks)
+        if is_usable and _has_params(tasks[0].dag, result, conf):
             by_run.setdefault(result.run, {})[result.task_id] = result
 
     def merit(found: dict[str, Result]) -> tuple[bool, str]:

@@ -30,7 +30,7 @@ def never_updated(deployment: Deployment, dag: DagDetails) -> Diagnosis | None:
                 "Add it to a task's outlets. Otherwise only the REST API, an alias or a watcher "
                 "can update it, and none has."
             )
-            return Diagnosis(Cause.ENDLESS_WAIT, summary, "check", advice, evidence)
+            return Diagnosis(Cause.WAITING_FOR_ASSETS, summary, "check", advice, evidence)
         tasks = (f"{it.dag_id}.{it.task_id}" for it in produced[close[0]].producing_tasks)
         summary += f"; {abbreviate_list(tasks)} updates {close[0]}"
         advice = f"If {close[0]} is meant, give both DAGs one name for it."

@@ -89,6 +89,12 @@ def logs(task: Subject) -> Step:
     return Step(StepKind.LOGS, "Whole log", "dagship logs", ids, tuple(options), task)
 
 
+def replay(task: Subject) -> Step:
+    options = [("--from-run", task.run_id), ("--task", task.task_id)]
+    options += [("--map-index", str(task.map_index))] if task.map_index >= 0 else []
+    return Step(StepKind.SHELL, "Replay it here", "dagship test", (task.dag_id,), (*options,), task)
+
+
 def why(purpose: str, dag_id: str, run_id: str = "") -> Step:
     ids = (dag_id, run_id) if run_id else (dag_id,)
     return Step(StepKind.WHY, purpose, "dagship why", ids, (), Subject(dag_id, run_id))

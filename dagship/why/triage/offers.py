@@ -5,15 +5,19 @@ from dataclasses import replace
 
 from dagship.client.records import OPEN_STATES
 from dagship.why.facts import Run
-from dagship.why.model import Diagnosis, Quote, Subject, steps
+from dagship.why.model import Category, Diagnosis, Quote, Subject, steps
 from dagship.why.model.steps import Step, StepKind
 from dagship.why.triage import new_run
 from dagship.wording import LISTED, abbreviate_list
+
+_OWN_FAULTS = (Category.CODE, Category.DATA)
 
 
 def with_offers(diagnosis: Diagnosis, run: Run) -> Diagnosis:
     """Return the diagnosis with a new run, a retry and a skip, each if it can help."""
     task, tasks = run.instance(diagnosis.subject), diagnosis.instances
+    if diagnosis.frame and (not diagnosis.reason or diagnosis.reason.category in _OWN_FAULTS):
+        diagnosis = diagnosis.extended(steps=[steps.replay(diagnosis.subject)])
     if task.state == "up_for_retry":
         return diagnosis.left_to_airflow("Airflow will try it again by itself.")
     advice, evidence, offered = [diagnosis.advice], [*diagnosis.evidence], [*diagnosis.steps]

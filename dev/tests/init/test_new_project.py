@@ -3,14 +3,18 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from dagship.deploy import image, sources
 from dagship.errors import CommandError
 from dagship.project import requirements
+from dev.tests.plan.repository import commit
 
 IMPORT_WHAT_RUNS_IN_AN_IMAGE = """
 import importlib, pkgutil
@@ -31,12 +35,27 @@ def project(dagship, tmp_path_factory):
 
 def test_it_is_small_and_has_no_trace_of_the_samples(project):
     files = [file for file in project.rglob("*") if file.is_file()]
-    assert len(files) <= 40
+    assert len(files) <= 42
     texts = {file: file.read_text() for file in files if file.suffix != ".whl"}
     assert sum(text.count("\n") for text in texts.values()) <= 2000
     samples = "gh ?archive|cityflow|taxi|drill|throttling us|duckdb|pyarrow"
     for file, text in texts.items():
         assert not re.search(rf"(?i){samples}|\bdocs/\w+\.md", text), file
+
+
+@pytest.mark.slow
+def test_the_commands_in_agents_md_work_and_the_editor_runs_one(dagship, project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    commit(copy)
+    [block] = (it for it in MarkdownIt().parse((copy / "AGENTS.md").read_text()) if it.info == "sh")
+    commands = [shlex.split(line, comments=True)[1:] for line in block.content.splitlines()]
+    [launch] = json.loads((copy / ".vscode/launch.json").read_text())["configurations"]
+    assert [word.replace("${input:dag}", "DAG") for word in launch["args"]] in commands
+    assert [words[0] for words in commands][:4] == ["check", "test", "plan", "why"]
+    for words in commands:  # The DAG has never run, which `why` says with status 1.
+        named = [word.replace("DAG", "hello") for word in words]
+        assert dagship(*named, cwd=copy, status=int(words[0] == "why")).stdout
+    assert Path(launch["python"].replace("${workspaceFolder}", str(copy))).exists()
 
 
 def test_it_pins_only_what_airflow_and_its_own_requirements_need(dagship, project, tmp_path):

@@ -130,3 +130,10 @@ def test_the_xcoms_of_a_run_outlast_an_upgrade_to_the_newest_version(tmp_path):
     assert TOTAL in laptop.dagship("test", "sums", "--task=total")
     assert "--- scaled[2]: success" in laptop.dagship("test", "sums", "--task=scaled")
     assert (tmp_path / ".dagship/migrated-to").read_text() == newer
+
+
+def test_a_run_is_replayed_with_its_xcoms(laptop):
+    run = json.loads(laptop.dagship("run", "sums", "--date=2026-03-05", "--json"))
+    assert TOTAL in laptop.dagship("test", "sums", "--from-run", run["run_id"], "--task=total")
+    one = laptop.dagship("test", "sums", "--from-run=2026-03-05", "--task=scaled", "--map-index=2")
+    assert ("--- scaled[2]: success" in one, "scaled[1]" in one) == (True, False)

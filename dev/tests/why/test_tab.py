@@ -359,6 +359,6 @@ def test_the_rest_of_a_long_list_is_a_link(page, embedded):
     run = finished(embedded.api, unpaused(embedded.api, "many_alike"))
     page.goto(page_of(embedded.url, run))
     tab = open_why(page)
-    assert tab.inner_text().count("has no price") == 3
+    assert len(re.findall(r"row \d has no price", tab.inner_text())) == 3
     tab.get_by_role("link", name="and 1 more").click()
     page.wait_for_url(lambda url: "plugin" not in url and "/runs/" in url)

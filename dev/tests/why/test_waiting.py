@@ -85,7 +85,7 @@ def test_a_sensor_says_what_it_waits_for_and_when_it_looks_again(api, why, tmp_p
         run = trigger(api, "why_sensing", release=release)
         for diagnosis in wait_for(both_have_looked_twice, "two checks of each sensor"):
             assert diagnosis["cause"] == "waiting"
-            assert "Poking callable: <function arrived" in diagnosis["evidence"][0]
+            assert diagnosis["evidence"][0] == "is waiting for arrived() to return true"
     finished(api, run)
 
 

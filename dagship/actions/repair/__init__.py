@@ -1,0 +1,1 @@
+"""Repairs across DAGs: a backfill with all that depends on it, and retries after an outage."""

@@ -1,0 +1,165 @@
+"""Repairs across DAGs, and a replay, on Airflow with Postgres, Redis and Celery workers."""
+
+import shutil
+import signal
+import subprocess
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from dagship.client.records import OPEN_STATES
+from dagship.testing import wait_for
+from dagship.testing.embedded import Checkout
+
+pytestmark = pytest.mark.slow
+
+DAGS = Path(__file__).with_name("dags")
+DAYS = ["2026-03-01", "2026-03-02", "2026-03-03"]
+TABLES = ["raw", "staging", "mart", "report"]
+REDO = ["backfill", "chain_load", "--from", DAYS[0], "--to", DAYS[-1], "--redo", "all"]
+REPAIR = [*REDO, "--downstream", "--yes"]
+
+
+class Chain:
+    def __init__(self, stack):
+        self.api, self.folder = stack.api, stack.folder / "tables"
+
+    def feed(self, value):
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / "work").write_text("")
+        for day in [*DAYS, "2026-03-04"]:
+            (self.folder / f"input.{day}").write_text(value)
+
+    def values(self, table):
+        return {(self.folder / f"{table}.{day}").read_text() for day in DAYS}
+
+    def work(self):
+        return Counter((self.folder / "work").read_text().splitlines())
+
+    def is_idle(self):
+        return not any("chain" in it.dag_id for it in self.api.runs(state=OPEN_STATES).all())
+
+    def assert_repaired_once(self, value):
+        assert {table: self.values(table) for table in TABLES} == {it: {value} for it in TABLES}
+        assert self.work() == Counter(f"{table} {day}" for table in TABLES for day in DAYS)
+
+
+@pytest.fixture(scope="module")
+def chain(stack):
+    stack.add_dags(DAGS)
+    (chain := Chain(stack)).feed("bad")
+    for name in ("stage", "mart", "report", "load"):
+        stack.api.set_paused(f"chain_{name}", False)
+    wait_for(lambda: stack.api.runs("chain_report", state="success").count() == 4, "4 days", 400)
+    return chain
+
+
+@pytest.fixture
+def checkout(stack, astro_project, tmp_path, site):
+    checkout = Checkout(astro_project, tmp_path, site)
+    checkout.env |= stack.env
+    return checkout
+
+
+@pytest.fixture
+def without_convert(chain):
+    """The consumer of two assets is deleted, so that all the rest can be repaired."""
+    if chain.api.find_dag("chain_convert"):
+        chain.api.request("DELETE", "dags/chain_convert")
+
+
+def test_the_tree_and_what_cannot_be_repaired_come_first(chain, checkout):
+    chain.feed("untouched")
+    chain.api.set_paused("chain_convert", False)
+    chain.api.set_paused("chain_report", True)
+    try:
+        done = checkout.dagship(*REDO, "--downstream")
+        alone = checkout.dagship(*REDO, "--dry-run").stderr
+    finally:
+        chain.api.set_paused("chain_report", False)
+    assert (done.returncode, "add --yes" in done.stderr) == (2, True)
+    for line in (
+        "chain_load: 3 runs",
+        "chain_stage: up to 3 runs (by the asset chain_raw)",
+        "chain_mart: up to 3 runs (triggered by start)",
+        "└─ chain_report: ",
+        "! chain_report can't be repaired: it is paused",
+        "! chain_convert can't be repaired: it also waits for an update of chain_rates",
+    ):
+        assert line in done.stdout
+    assert "This will set off chain_stage, chain_mart." in alone
+    assert "chain_report" in alone.partition("This leaves")[2]
+    assert chain.work() == {}
+
+
+def test_every_table_is_repaired_once_but_a_stale_consumer_is_no_success(chain, checkout):
+    chain.feed("good")
+    done = checkout.dagship(*REPAIR)
+    chain.assert_repaired_once("good")
+    assert "chain_report: 3 succeeded, 0 failed\n" in done.stdout
+    assert "chain_convert: 0 succeeded, 0 failed; stale: it waits for an update" in done.stdout
+    assert done.returncode == 1
+
+
+@pytest.mark.usefixtures("without_convert")
+def test_a_repair_that_is_killed_twice_goes_on_and_does_nothing_twice(chain, checkout):
+    chain.feed("better")
+    for table, number in (("raw", signal.SIGINT), ("mart", signal.SIGKILL)):
+        with checkout.start(*REPAIR, stdout=subprocess.DEVNULL) as command:
+            wait_for(lambda it=table: f"{it} {DAYS[0]}" in chain.work(), f"work on {table}", 300)
+            command.send_signal(number)
+        assert command.returncode
+    wait_for(chain.is_idle, "Airflow to have done what it does alone", 300)
+    assert chain.values("report") != {"better"}
+    done = checkout.dagship(*REPAIR)
+    assert done.returncode == 0, done.stdout + done.stderr
+    chain.assert_repaired_once("better")
+    assert not any("dagship" in (run.note or "") for run in chain.api.runs("chain_load").all())
+
+
+@pytest.mark.usefixtures("without_convert")
+def test_a_failure_on_the_way_leaves_the_rest_stale_until_the_repair_goes_on(chain, checkout):
+    chain.feed("best")
+    (down := chain.folder / "mart.down").touch()
+    done = checkout.dagship(*REPAIR)
+    down.unlink()
+    assert done.returncode == 1
+    assert "chain_report: 0 succeeded, 0 failed; stale: chain_mart is not repaired" in done.stdout
+    again = done.stdout.rpartition("To go on after the fix: dagship ")[2].split()
+    assert checkout.dagship(*again, "--yes").returncode == 0
+    chain.assert_repaired_once("best")
+
+
+def test_an_outage_is_retried_upstream_first(chain, checkout):
+    chain.feed("unused")
+    (down := chain.folder / "mart.down").touch()
+    date = datetime(2026, 3, 2, tzinfo=UTC)
+    for name in ("chain_mart", "chain_report"):
+        chain.api.clear_run(run := chain.api.run_at(name, date))
+        wait_for(lambda it=run: chain.api.run(it).state == "failed", f"{name} to fail", 300)
+    down.unlink()
+    listed = checkout.dagship("retry", "--since=1h", "--reason=connection-refused", "--dry-run")
+    assert "connection-refused: 1 run" in listed.stdout
+    assert "chain_report" not in listed.stdout
+    assert checkout.dagship("retry", "--since=1h").returncode == 2
+    done = checkout.dagship("retry", "--since=3m", "--yes")
+    assert "2 succeeded, 0 did not" in done.stdout, done.stdout + done.stderr
+    assert list(chain.work())[-2:] == ["mart 2026-03-02", "report 2026-03-02"]
+
+
+def test_a_failure_is_replayed_in_another_checkout_up_to_a_breakpoint(chain, checkout):
+    api = chain.api
+    run = api.trigger("prices", {"shop": "north"}, datetime(2026, 3, 5, tzinfo=UTC))
+    wait_for(lambda: api.snapshot(run).finished, "the run to fail", 300)
+    real = checkout.dagship("why", "prices", run.run_id).stdout
+    error = real.partition("ValueError: ")[2].partition("\n")[0]
+    command = real.partition("Replay it here: dagship ")[2].partition("\n")[0].split()
+    shutil.copy(DAGS / "prices.py", checkout.project / "dags")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with checkout.start(*command, "--pdb", **pipes) as replay:
+        printed, _ = replay.communicate("p ('seen', text, ds, params['shop'])\nc\n", timeout=300)
+    assert f"('seen', '{error.split()[0]}', '2026-03-05', 'north')" in printed
+    assert f"ValueError: {error}" in printed
+    api.change_run(run, state="success")

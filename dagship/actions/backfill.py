@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone, tzinfo
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -68,6 +69,7 @@ class Backfiller:
         self.target, self.client, self.asked, self.again = target, target.client, asked, again
         self.dag = dags.runnable(target, asked.dag_id)
         self.request = self._request()
+        self.pace: Callable[[Backfill, list[DagRun]], None] | None = None  # sees the open runs
 
     def plan(self) -> list[PlannedRun]:
         try:
@@ -158,7 +160,7 @@ class Backfiller:
         if latest.is_paused:
             if not self.asked.unpause:
                 raise CommandError(f"{other}, and has been paused; add --unpause to go on with it")
-            self.client.unpause_backfill(latest)
+            self.client.pause_backfill(latest, False)
         log.info("Following the backfill of these dates that is under way")
         return True
 
@@ -196,6 +198,8 @@ class Backfiller:
             is_paused = retry_during_outage(lambda: client.is_paused(dag_id))
             runs = retry_during_outage(lambda: client.runs_of(backfill, state=OPEN_STATES))
             show(total - len(runs), total)
+            if self.pace:
+                retry_during_outage(partial(self.pace, backfill, runs))
             if not runs:
                 return True
             if is_paused:
@@ -206,7 +210,7 @@ class Backfiller:
             if time.monotonic() >= deadline:
                 log.info("Timed out.")
                 return False
-            time.sleep(1 + len(runs) // PAGE_SIZE)
+            time.sleep((0.3 if self.pace else 1) + len(runs) // PAGE_SIZE)
 
     def _cancel(self, backfill: Backfill, halts: bool) -> None:
         """Cancel what is left. With `halts`, the running runs would never end, so fail them too."""

@@ -355,8 +355,9 @@ class AirflowClient(Api):
         """End a backfill. Airflow marks its queued runs as failed, and lets the others end."""
         self.request("PUT", path("backfills", backfill.id, "cancel"))
 
-    def unpause_backfill(self, backfill: Backfill) -> None:
-        self.request("PUT", path("backfills", backfill.id, "unpause"))
+    def pause_backfill(self, backfill: Backfill, is_paused: bool) -> None:
+        """Keep a backfill from starting its queued runs, or let it."""
+        self.request("PUT", path("backfills", backfill.id, "pause" if is_paused else "unpause"))
 
     def runs_of(self, backfill: Backfill, **filters: object) -> list[DagRun]:
         """Return a backfill's runs. The API doesn't name them, but a DAG has one at a time."""

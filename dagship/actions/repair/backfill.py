@@ -35,6 +35,9 @@ class Repair:
         )
         self.tree = Tree.below(self.client, self.root)
         self.latest = self.client.latest_backfill(self.root)
+        self._is_held: bool | None = None
+        if self.tree.feeds_assets(self.root) and not backfiller.asked.max_active_runs:
+            backfiller.request.max_active_runs, backfiller.pace = 1, self._pace
 
     @cached_property
     def begun(self) -> Backfill | None:
@@ -99,6 +102,14 @@ class Repair:
         for run in (run for run in root if _NOTED.search(run.note or "")):
             self.client.change_run(run, note=_NOTED.sub("", run.note or ""))
         return found
+
+    def _pace(self, backfill: Backfill, left: list[DagRun]) -> None:
+        """Let the next date start only once the updates of the last one have got their runs."""
+        is_running = any(run.state == "running" for run in left)
+        is_held = bool(left and (is_running or self.tree.backed_up(self.client)))
+        if is_held != self._is_held:
+            self.client.pause_backfill(backfill, is_held)
+            self._is_held = is_held
 
     def _note(self, after: int) -> None:
         for run in self.backfiller.in_range()[:1]:

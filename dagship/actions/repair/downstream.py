@@ -87,7 +87,7 @@ class Downstream:
                 if dag.is_paused:
                     status.stale.append("it is paused")
                 elif link.asset_id not in queued:
-                    status.stale.append(f"an update of {link.via} has started no run")
+                    status.stale.append(f"Airflow has given an update of {link.via} to no run")
                 elif links.is_met(dag.asset_expression, updated):
                     status.is_pending = True
                 else:
@@ -144,12 +144,18 @@ class Downstream:
         ):
             status.stale.append("it is paused")
             status.runs, status.is_pending = {}, False
-        for run in status.runs.values():
+        in_turns = self.tree.feeds_assets(name)  # since updates that come together may be lost
+        is_busy = in_turns and any(
+            it.is_open for it in status.runs.values() if it.run_id not in status.to_clear
+        )
+        for run in sorted(status.runs.values(), key=lambda it: it.run_after):
             tasks = self._tasks(run)
             failed = [it for it in tasks if it.state in FAILED_STATES]
             if sensors := status.to_clear.get(run.run_id):
-                log.info(f"Clearing {name} {run.run_id}, from {sensors[0].task_id} on")
-                client.retry(sensors, None)
+                if not (is_busy or (in_turns and self.tree.backed_up(client))):
+                    log.info(f"Clearing {name} {run.run_id}, from {sensors[0].task_id} on")
+                    client.retry(sensors, None)
+                    is_busy = in_turns
             elif run.is_open or any(triggers.stand_in(client, it) for it in tasks):
                 pass
             elif failed and self._may_retry(run):

@@ -7,9 +7,11 @@ from functools import partial
 
 from dagship import links
 from dagship.actions import follow
+from dagship.actions.backfill import WAITING
 from dagship.actions.repair import triggers
 from dagship.actions.repair.tree import upstream_first
 from dagship.actions.retry import retry
+from dagship.actions.waits import Waits
 from dagship.client.api import retry_during_outage
 from dagship.client.records import FAILED_STATES, DagRun
 from dagship.errors import CommandError
@@ -50,7 +52,7 @@ def retry_all(
     unpause: bool,
 ) -> tuple[list[DagRun], dict[str, str]]:
     """Return the runs that were retried, as they are now, and the reason for each that was not."""
-    client, waves = target.client, in_waves(target, runs)
+    client, waves, waits = target.client, in_waves(target, runs), Waits(target)
     total, retried, refused = sum(map(len, waves)), list[DagRun](), dict[str, str]()
     for wave in waves:
         going = []
@@ -68,6 +70,9 @@ def retry_all(
             while left and time.monotonic() < deadline:
                 show(len(retried) + len(refused) + len(going) - len(left), total)
                 time.sleep(follow.POLL_SECONDS)
+                waiting = retry_during_outage(client.tasks(state=WAITING).first)
+                keys = {(run.dag_id, run.run_id) for run in left}
+                waits.report(it for it in waiting if (it.dag_id, it.run_id) in keys)
                 left = [run for run in left if retry_during_outage(partial(_goes_on, target, run))]
         retried += map(client.run, going)
     show(total, total)

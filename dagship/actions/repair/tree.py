@@ -28,6 +28,28 @@ class Tree:
     def closes_a_cycle(self, link: Link) -> bool:
         return self.order.index(link.upstream) >= self.order.index(link.downstream)
 
+    def feeds_assets(self, dag_id: str) -> bool:
+        """Return whether an asset links this DAG, or one below it, to another."""
+        below = upstream_first([dag_id], self.links)
+        return any(link.kind == "asset" and link.upstream in below for link in self.links)
+
+    def backed_up(self, client: AirflowClient) -> list[str]:
+        """Return the DAGs that have an update queued, and a run for it still to come.
+
+        Airflow gives that run no later update of the asset, and starts no other run for one.
+        """
+        found = []
+        for name in {link.downstream for link in self.links if link.kind == "asset"}:
+            if queued := client.queued_assets(name):
+                dag, assets = client.dag(name), client.assets().all()
+                updated = {each for it in assets if it.id in queued for each in it.names}
+                found += (
+                    [name]
+                    if not dag.is_paused and links.is_met(dag.asset_expression, updated)
+                    else []
+                )
+        return found
+
     def drawing(self, counts: Mapping[str, str]) -> Iterator[str]:
         drawn = set(self.order[:1])
 

@@ -50,11 +50,13 @@ def missed_event(deployment: Deployment, dag: DagDetails) -> Diagnosis | None:
         event = None if asset.id in (queued or ()) else _latest(deployment, asset)
         if not event or seconds_since(event.timestamp) < GRACE_SECONDS:
             continue
-        if not last or seconds_since(event.timestamp) < seconds_since(last[0].run_after) - 1:
+        is_taken = any(it["dag_id"] == dag.dag_id for it in event.created_dagruns)
+        if not (is_taken or (last and event.timestamp and event.timestamp <= last[0].run_after)):
             summary = f"it has missed an update of {asset.name}, which has started no run"
             advice = (
                 "Airflow queues no update for a DAG that is paused or not yet deployed, and "
-                "unpausing doesn't make up for it. Run the DAG, or wait for the next update."
+                "unpausing doesn't make up for it. Nor does it queue one that comes while another "
+                "is queued. The next update's run gets this one too; to go on now, run the DAG."
             )
             by_hand = [steps.trigger(dag.dag_id)]
             return Diagnosis(Cause.MISSED_EVENT, summary, "check", advice, [_quote(event)], by_hand)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from dagship.client.records import OPEN_STATES
 from dagship.testing import wait_for
 from dagship.testing.embedded import Checkout
 
@@ -38,9 +37,6 @@ class Chain:
     def work(self):
         return Counter((self.folder / "work").read_text().splitlines())
 
-    def is_idle(self):
-        return not any("chain" in it.dag_id for it in self.api.runs(state=OPEN_STATES).all())
-
     def assert_repaired_once(self, value):
         assert {table: self.values(table) for table in TABLES} == {it: {value} for it in TABLES}
         assert self.work() == Counter(f"{table} {day}" for table in TABLES for day in DAYS)
@@ -52,6 +48,9 @@ def chain(stack):
     (chain := Chain(stack)).feed("bad")
     for name in ("stage", "mart", "report", "load"):
         stack.api.set_paused(f"chain_{name}", False)
+    for count, day in enumerate([*DAYS, "2026-03-04"], 1):
+        stack.api.trigger("chain_load", date=datetime.fromisoformat(f"{day}T00:00Z"))
+        wait_for(lambda n=count: stack.api.runs("chain_stage").count() == n, "the next run", 300)
     wait_for(lambda: stack.api.runs("chain_report", state="success").count() == 4, "4 days", 400)
     return chain
 
@@ -111,7 +110,6 @@ def test_a_repair_that_is_killed_twice_goes_on_and_does_nothing_twice(chain, che
             wait_for(lambda it=table: f"{it} {DAYS[0]}" in chain.work(), f"work on {table}", 300)
             command.send_signal(number)
         assert command.returncode
-    wait_for(chain.is_idle, "Airflow to have done what it does alone", 300)
     assert chain.values("report") != {"better"}
     done = checkout.dagship(*REPAIR)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,6 +1,7 @@
 """A chain by an asset, a trigger and a sensor, whose tables are files beside the DAGs' folder."""
 
 import os
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def copy(source, table, day):
         print(table, day, file=work)
 
 
-with DAG("chain_load", schedule="@daily", **DATES):
+with DAG("chain_load", schedule="@daily", **DATES | {"catchup": False}):
 
     @task(outlets=[RAW])
     def load(ds=None, outlet_events=None):
@@ -40,6 +41,7 @@ with DAG("chain_stage", schedule=[RAW], max_active_runs=1):
     @task
     def stage(triggering_asset_events=None):
         days = [event.extra["day"] for event in triggering_asset_events[RAW]]
+        time.sleep(6)  # so that the producer's next updates find this DAG at its limit
         for day in days:
             copy("raw", "staging", day)
         return [f"{day}T00:00:00+00:00" for day in days]

@@ -51,7 +51,7 @@ def chain(stack):
     for count, day in enumerate([*DAYS, "2026-03-04"], 1):
         stack.api.trigger("chain_load", date=datetime.fromisoformat(f"{day}T00:00Z"))
         wait_for(lambda n=count: stack.api.runs("chain_stage").count() == n, "the next run", 300)
-    wait_for(lambda: stack.api.runs("chain_report", state="success").count() == 4, "4 days", 400)
+    wait_for(lambda: stack.api.runs("chain_report", state="success").count() == 4, "4 days", 200)
     return chain
 
 

@@ -60,7 +60,7 @@ with DAG("chain_report", schedule="@daily", **DATES):
         external_task_id="build",
         failed_states=["failed"],
         mode="reschedule",
-        poke_interval=3,
+        poke_interval=20,
     )
     header >> wait >> task(lambda ds=None: copy("mart", "report", ds), task_id="write")()
 

@@ -14,7 +14,7 @@ from dagship.backports import from_iso
 from dagship.client import tasklog
 from dagship.client.airflow import READERS, AirflowClient
 from dagship.client.api import ApiError
-from dagship.client.records import Asset, AssetEvent, Dag, DagRun, RunKey, TaskInstance
+from dagship.client.records import Asset, AssetEvent, Dag, DagDetails, DagRun, RunKey, TaskInstance
 from dagship.files import parse_python
 
 SENSOR, TRIGGER = "external_dag_id", "trigger_dag_id"  # the templated field that names the partner
@@ -94,6 +94,14 @@ def is_met(condition: Any, updated: Collection[str]) -> bool:
         if key in condition:
             return joined(is_met(operand, updated) for operand in condition[key])
     return any(name in updated for name in asset_names(condition))
+
+
+def lacking(api: AirflowClient, dag: DagDetails, updated: Collection[int | None]) -> list[str]:
+    """Return what a DAG still waits for after updates of these assets, if they don't start it."""
+    names = {name for asset in api.assets().all() if asset.id in updated for name in asset.names}
+    if not dag.asset_expression or is_met(dag.asset_expression, names):
+        return []
+    return [name for name in asset_names(dag.asset_expression) if name not in names]
 
 
 def latest_events(api: AirflowClient, asset: Asset, count: int = 1) -> list[AssetEvent]:

@@ -13,7 +13,14 @@ from dagship.actions.repair import triggers
 from dagship.actions.repair.sensors import Sensors
 from dagship.actions.repair.tree import Tree
 from dagship.client.airflow import AirflowClient
-from dagship.client.records import FAILED_STATES, FINISHED_STATES, DagRun, RunKey, TaskInstance
+from dagship.client.records import (
+    FAILED_STATES,
+    FINISHED_STATES,
+    OPEN_STATES,
+    DagRun,
+    RunKey,
+    TaskInstance,
+)
 from dagship.links import Awaited, Link
 from dagship.wording import abbreviate_list
 
@@ -82,17 +89,14 @@ class Downstream:
                 status.runs |= {it: client.run(RunKey(name, it)) for it in taken}
                 if taken:
                     continue
-                dag, assets = client.dag(name), client.assets().all()
-                updated = {each for it in assets if it.id in queued for each in it.names}
-                if dag.is_paused:
+                if (dag := client.dag(name)).is_paused:
                     status.stale.append("it is paused")
                 elif link.asset_id not in queued:
                     status.stale.append(f"Airflow has given an update of {link.via} to no run")
-                elif links.is_met(dag.asset_expression, updated):
-                    status.is_pending = True
+                elif others := links.lacking(client, dag, queued):
+                    status.stale.append(f"it waits for an update of {abbreviate_list(others)}")
                 else:
-                    lacking = set(links.asset_names(dag.asset_expression)) - updated
-                    status.stale.append(f"it waits for an update of {abbreviate_list(lacking)}")
+                    status.is_pending = True
 
     def _await_queued_runs(self, status: Status) -> None:
         queued = self.client.runs(state="queued", run_type="asset_triggered").all()
@@ -109,7 +113,9 @@ class Downstream:
                     continue
                 child = links.child_of(self.client, task)
                 # A deferral overwrites the task's other timestamps.
-                began = min(filter(None, [task.queued_when, task.start_date]))
+                began = min(
+                    filter(None, [task.queued_when, task.start_date]), default=run.run_after
+                )
                 if child and child.queued_at and child.queued_at >= began:
                     status.runs[child.run_id] = child
                 elif child or task.state == "success":
@@ -127,36 +133,29 @@ class Downstream:
                 if task.state in FINISHED_STATES and self._is_stale(task, awaited, partners):
                     status.to_clear.setdefault(task.run_id, []).append(task)
         if not waiters and any(not it.stands_for_a_period for it in above.runs.values()):
-            status.stale.append(
-                f"{link.via} waits for a date, and the new runs have none of theirs"
-            )
+            status.stale.append(f"{link.via} waits for a date that the new runs don't have")
 
     def _is_stale(self, sensor: TaskInstance, awaited: Awaited, partners: list[DagRun]) -> bool:
         tasks = (it for run in partners for it in self._tasks(run) if awaited.covers(it.task_id))
-        return any(
-            it.end_date and sensor.end_date and sensor.end_date < it.end_date for it in tasks
-        )
+        ends = filter(None, (task.end_date for task in tasks))
+        return any(sensor.end_date and sensor.end_date < end for end in ends)
 
     def _advance(self, name: str, status: Status) -> None:
-        client = self.client
-        if client.is_paused(name) and (
-            status.to_clear or any(it.is_open for it in status.runs.values())
-        ):
+        client, runs = self.client, sorted(status.runs.values(), key=lambda run: run.run_after)
+        if (status.to_clear or any(run.is_open for run in runs)) and client.is_paused(name):
             status.stale.append("it is paused")
             status.runs, status.is_pending = {}, False
-        in_turns = self.tree.feeds_assets(name)  # since updates that come together may be lost
-        is_busy = in_turns and any(
-            it.is_open for it in status.runs.values() if it.run_id not in status.to_clear
-        )
-        for run in sorted(status.runs.values(), key=lambda it: it.run_after):
+            return
+        going = [run for run in runs if run.is_open and run.run_id not in status.to_clear]
+        for run in runs:
             tasks = self._tasks(run)
             failed = [it for it in tasks if it.state in FAILED_STATES]
             if sensors := status.to_clear.get(run.run_id):
-                if not (is_busy or (in_turns and self.tree.backed_up(client))):
+                if self._has_room(name, going):
                     log.info(f"Clearing {name} {run.run_id}, from {sensors[0].task_id} on")
                     client.retry(sensors, None)
-                    is_busy = in_turns
-            elif run.is_open or any(triggers.stand_in(client, it) for it in tasks):
+                    going.append(run)
+            elif run.is_open or any(triggers.stand_in(client, it, self._may_rerun) for it in tasks):
                 pass
             elif failed and self._may_retry(run):
                 log.info(f"Retrying {name} {run.run_id}")
@@ -166,6 +165,14 @@ class Downstream:
                 continue
             status.is_pending = True
             self._ended.pop((name, run.run_id, run.end_date), None)
+
+    def _has_room(self, name: str, going: list[DagRun]) -> bool:
+        """Return whether another run may go. Asset updates that come together can be lost."""
+        return not (self.tree.feeds_assets(name) and (going or self.tree.backed_up(self.client)))
+
+    def _may_rerun(self, child: DagRun) -> bool:
+        going = self.client.runs(child.dag_id, state=OPEN_STATES).first()
+        return self._has_room(child.dag_id, going)
 
     def _may_retry(self, run: DagRun) -> bool:
         is_old = self.retry_before and run.end_date and run.end_date < self.retry_before

@@ -41,13 +41,8 @@ class Tree:
         found = []
         for name in {link.downstream for link in self.links if link.kind == "asset"}:
             if queued := client.queued_assets(name):
-                dag, assets = client.dag(name), client.assets().all()
-                updated = {each for it in assets if it.id in queued for each in it.names}
-                found += (
-                    [name]
-                    if not dag.is_paused and links.is_met(dag.asset_expression, updated)
-                    else []
-                )
+                dag = client.dag(name)
+                found += [] if dag.is_paused or links.lacking(client, dag, queued) else [name]
         return found
 
     def drawing(self, counts: Mapping[str, str]) -> Iterator[str]:
@@ -56,10 +51,8 @@ class Tree:
         def below(dag_id: str, margin: str) -> Iterator[str]:
             own = [link for link in self.links if link.upstream == dag_id]
             for link in own:
-                name, (branch, trunk) = (
-                    link.downstream,
-                    ("└─", "   ") if link is own[-1] else ("├─", "│  "),
-                )
+                name = link.downstream
+                branch, trunk = ("└─", "   ") if link is own[-1] else ("├─", "│  ")
                 count = "see above" if name in drawn else counts[name]
                 yield f"{margin}{branch} {name}: {count} ({_HOW[link.kind].format(link.via)})"
                 if name not in drawn:
@@ -71,21 +64,17 @@ class Tree:
 
     def obstacles(self, client: AirflowClient) -> dict[str, str]:
         """Return each DAG that an upstream redo can't bring up to date, with the reason."""
-        found, assets = {}, {asset.id: asset for asset in client.assets().all()}
+        found = {}
         for name in self.order[1:]:
-            dag, ids = client.dag(name), {it.asset_id for it in self.into(name)}
-            updated = {each for id_ in ids & assets.keys() if id_ for each in assets[id_].names}
+            dag, updated = client.dag(name), {it.asset_id for it in self.into(name)} - {None}
             if dag.is_paused:
                 found[name] = "it is paused"
-            elif updated and not links.is_met(dag.asset_expression, updated):
-                others = (it for it in links.asset_names(dag.asset_expression) if it not in updated)
+            elif updated and (others := links.lacking(client, dag, updated)):
                 found[name] = f"it also waits for an update of {abbreviate_list(others)}"
             elif above := [it.upstream for it in self.into(name) if it.upstream in found]:
                 found[name] = f"it depends on {above[0]}"
         for link in filter(self.closes_a_cycle, self.links):
-            found.setdefault(
-                link.downstream, f"its link to {link.upstream} is a cycle, and is not followed"
-            )
+            found.setdefault(link.downstream, f"its link to {link.upstream} is a cycle")
         return found
 
     def after_a_lone_redo(self, client: AirflowClient) -> tuple[list[str], list[str]]:

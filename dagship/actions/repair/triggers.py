@@ -5,6 +5,7 @@ the task is marked as a success.
 """
 
 import logging
+from collections.abc import Callable
 
 from dagship import links
 from dagship.client import tasklog
@@ -28,13 +29,16 @@ def in_the_way(client: AirflowClient, task: TaskInstance) -> DagRun | None:
     return child if any(line.startswith("Dag Run already exists") for line in lines) else None
 
 
-def stand_in(client: AirflowClient, task: TaskInstance) -> bool:
+def stand_in(
+    client: AirflowClient, task: TaskInstance, may_go: Callable[[DagRun], bool] = lambda _: True
+) -> bool:
     """Take the next step for such a trigger. Return whether there was one, or one is to come."""
     if not (child := in_the_way(client, task)) or client.is_paused(child.dag_id):
         return False
     if child.queued_at and task.start_date and child.queued_at < task.start_date:
-        log.info(f"Clearing {child.dag_id} {child.run_id}, which {task.task_id} can't start twice")
-        client.clear_run(child)
+        if may_go(child):
+            log.info(f"Clearing {child.dag_id} {child.run_id} in the place of {task.task_id}")
+            client.clear_run(child)
     elif child.state == "success" or not links.awaits_child(task):
         below = client.definitions(task.dag_id)[task.task_id].downstream_task_ids or []
         client.change_task(task, new_state="success", note=NOTE)

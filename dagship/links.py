@@ -18,6 +18,7 @@ from dagship.client.records import Asset, AssetEvent, Dag, DagDetails, DagRun, R
 from dagship.files import parse_python
 
 SENSOR, TRIGGER = "external_dag_id", "trigger_dag_id"  # the templated field that names the partner
+SAMPLED = 5  # of a task's latest instances
 _POKE = re.compile(r"Poking for .* on (\d{4}-\S+) \.\.\.")
 
 
@@ -64,7 +65,12 @@ def _links_of(api: AirflowClient, assets: list[Asset], dag: Dag) -> list[Link]:
     for task in api.definitions(own).values():
         for field in {SENSOR, TRIGGER}.intersection(task.template_fields or ()):
             latest = api.tasks(own, task_id=task.task_id, order_by="-run_after").first()
-            for other in sorted({str(it.rendered_fields.get(field) or "") for it in latest} - {""}):
+            started = [it for it in latest if it.try_number]
+            fields = [
+                *map(api.rendered, started[:SAMPLED]),
+                *(it.rendered_fields for it in started),
+            ]
+            for other in sorted({str(it.get(field) or "") for it in fields} - {""}):
                 if field == SENSOR:
                     links.append(Link("sensor", other, own, task.task_id))
                 else:
@@ -119,15 +125,15 @@ def unless_queued(ask: Callable[[], list[AssetEvent]]) -> list[AssetEvent] | Non
         return None
 
 
-def awaits_child(task: TaskInstance) -> bool:
+def awaits_child(api: AirflowClient, task: TaskInstance) -> bool:
     """Return whether a task is a TriggerDagRunOperator that ends only with the run it starts."""
-    fields = task.rendered_fields
+    fields = api.rendered(task)
     return TRIGGER in fields and str(fields.get("wait_for_completion")).lower() == "true"
 
 
 def child_of(api: AirflowClient, trigger: TaskInstance) -> DagRun | None:
     """Return the run that a TriggerDagRunOperator has started, or has found in its way."""
-    fields = trigger.rendered_fields
+    fields = api.rendered(trigger)
     if not (dag_id := fields.get(TRIGGER)) or not trigger.try_number:
         return None
     run_id = api.xcom(trigger, "trigger_run_id") or fields.get("trigger_run_id")
@@ -144,7 +150,8 @@ def parent_of(api: AirflowClient, run: DagRun) -> TaskInstance | None:
         return None
     near = api.tasks(start_date_lte=run.queued_at, order_by="-start_date").first()
     for task in near:
-        if task.rendered_fields.get(TRIGGER) == run.dag_id:
+        fields = api.rendered(task) if "Trigger" in (task.operator or "") else task.rendered_fields
+        if fields.get(TRIGGER) == run.dag_id:
             child = child_of(api, task)
             if child and child.run_id == run.run_id:
                 return task
@@ -158,7 +165,7 @@ def awaited_by(
 
     Airflow keeps the rendered fields of 30 runs, so an older one is taken to be `like` a later one.
     """
-    fields = sensor.rendered_fields or (like.rendered_fields if like else {})
+    fields = api.rendered(sensor) or (like.rendered_fields if like else {})
     if not (dag_id := fields.get(SENSOR)):
         return None
     task_ids = fields.get("external_task_ids") or [fields.get("external_task_id")]

@@ -267,6 +267,13 @@ class AirflowClient(Api):
         where = f"{run_path(run)}/{path('taskInstances', task_id, map_index)}"
         return _decode(self.get(where, **iteration), TaskInstance)
 
+    def rendered(self, task: TaskInstance) -> Json:
+        """Return a task instance's rendered fields, which the lists of Airflow 3.2 leave out."""
+        if task.try_number and not task.rendered_fields:
+            alone = self.task(task, task.task_id, task.map_index, **task.iteration)
+            task.rendered_fields = alone.rendered_fields
+        return task.rendered_fields
+
     def tries(self, task: TaskInstance) -> list[TaskInstance]:
         """Return each try of a task instance, the first one first."""
         found = self.get(f"{task_path(task)}/tries", map_index=task.map_index, **task.iteration)

@@ -108,8 +108,8 @@ class Downstream:
     def _trigger(self, link: Link, above: Status, status: Status) -> None:
         for run in above.runs.values():
             for task in (it for it in self._tasks(run) if it.task_id == link.via):
-                is_its = task.rendered_fields.get(links.TRIGGER, link.downstream) == link.downstream
-                if not (is_its and task.start_date != task.end_date):
+                named = self.client.rendered(task).get(links.TRIGGER, link.downstream)
+                if named != link.downstream or task.start_date == task.end_date:
                     continue
                 child = links.child_of(self.client, task)
                 # A deferral overwrites the task's other timestamps.

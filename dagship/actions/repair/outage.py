@@ -31,7 +31,7 @@ def in_waves(target: Target, runs: list[DagRun]) -> list[list[DagRun]]:
     # A trigger that has failed with its run starts that work again, so the run needs no retry.
     parents = {link.upstream for link in among if link.kind == "trigger"}
     failed = (it for run in runs if run.dag_id in parents for it in client.tasks_of(run))
-    waiting = (it for it in failed if it.state == "failed" and links.awaits_child(it))
+    waiting = (it for it in failed if it.state == "failed" and links.awaits_child(client, it))
     children = list(filter(None, (links.child_of(client, task) for task in waiting)))
     for child in children:
         log.info(f"{child.dag_id} {child.run_id} is left to the task that triggers it")

@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from itertools import islice
 
 from dagship import links
 from dagship.client.airflow import READERS, AirflowClient
 from dagship.client.records import TaskInstance
 from dagship.links import Awaited, Link
-
-SAMPLED = 5
 
 
 class Sensors:
@@ -23,7 +22,7 @@ class Sensors:
         """Return the instances that have waited for one of those dates, or for unknown dates."""
         own = {"task_id": link.via, "order_by": "-run_after"}
         latest = self.client.tasks(link.downstream, **own).first()
-        sample = [it for it in latest if it.rendered_fields][:SAMPLED]
+        sample = list(islice(filter(self.client.rendered, latest), links.SAMPLED))
         if not (sample and dates):
             return []
         lags = {

@@ -39,7 +39,7 @@ def stand_in(
         if may_go(child):
             log.info(f"Clearing {child.dag_id} {child.run_id} in the place of {task.task_id}")
             client.clear_run(child)
-    elif child.state == "success" or not links.awaits_child(task):
+    elif child.state == "success" or not links.awaits_child(client, task):
         below = client.definitions(task.dag_id)[task.task_id].downstream_task_ids or []
         client.change_task(task, new_state="success", note=NOTE)
         if task.state == "skipped" and below:  # Airflow clears only those below a failure.

@@ -16,7 +16,7 @@ def of_task(run: Run, task: TaskInstance) -> Diagnosis | None:
     """Return the state of what an ExternalTaskSensor or a TriggerDagRunOperator waits for."""
     api = run.deployment.api
     if not (awaited := links.awaited_by(api, task)):
-        child = links.child_of(api, task) if links.awaits_child(task) else None
+        child = links.child_of(api, task) if links.awaits_child(api, task) else None
         if not child:
             return None
         return _in_run(run, links.Awaited(child.dag_id), api.dag(child.dag_id), child)

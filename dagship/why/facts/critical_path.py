@@ -170,7 +170,7 @@ def _with_partner(
     with suppress(ApiError):
         if awaited := links.awaited_by(api, task):
             others = [api.run_at(awaited.dag_id, date) for date in awaited.dates]
-        elif links.awaits_child(task):
+        elif links.awaits_child(api, task):
             others = [links.child_of(api, task)]
         start, end = stretch.spans[0][0], stretch.spans[-1][1]
         other = max(filter(None, others), key=lambda it: it.end_date or end, default=None)
@@ -195,7 +195,7 @@ def _starter(run: Run, seen: frozenset[Subject]) -> Timeline | None:
                 task = api.task(source, event.source_task_id, event.source_map_index)
         # A task that waits for this run, or that has run again since, says nothing of its start.
         is_its_start = task and task.end_date and abs(task.end_date - _begin(run)) < _LAG
-        if task and is_its_start and not links.awaits_child(task):
+        if task and is_its_start and not links.awaits_child(api, task):
             return timeline(Run(run.deployment, api.run(task)), [task], seen)
     return None
 

@@ -120,9 +120,9 @@ class Deployment:
             sensors = self.api.tasks(
                 operator="ExternalTaskSensor", state=states, order_by="id"
             ).all()
+            return upstream | {self.api.rendered(it).get("external_dag_id", "") for it in sensors}
         except (ApiError, Unreachable):
             return self.dag_ids
-        return upstream | {sensor.rendered_fields.get("external_dag_id", "") for sensor in sensors}
 
     @cached_property
     def import_errors(self) -> list[ImportErrorRecord]:

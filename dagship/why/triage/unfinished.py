@@ -30,7 +30,11 @@ def _parked(run: Run, task: TaskInstance) -> Diagnosis | None:
 
 
 def _poking(run: Run, task: TaskInstance) -> Diagnosis | None:
-    return _parked(run, task) if task.is_poking or links.awaits_child(task) else None
+    return (
+        _parked(run, task)
+        if task.is_poking or links.awaits_child(run.deployment.api, task)
+        else None
+    )
 
 
 RULES: dict[str | None, list[Callable[[Run, TaskInstance], Diagnosis | None]]] = {

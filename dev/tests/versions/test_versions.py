@@ -146,14 +146,15 @@ def test_a_sensor_that_fails_after_it_was_rescheduled(airflow):
 
 
 def test_a_late_run_is_followed_into_the_dag_that_it_waited_for(airflow):
-    def run_both(day, seconds):
+    def run(day, seconds, *names):
         date = datetime(2026, 3, day, tzinfo=UTC)
-        runs = [start(airflow, name, date, seconds=seconds) for name in ("follower", "leader")]
-        wait_for(lambda: all(airflow.api.snapshot(it).finished for it in runs), "both runs")
+        runs = [start(airflow, name, date, seconds=seconds) for name in names]
+        wait_for(lambda: all(airflow.api.snapshot(it).finished for it in runs), "the runs")
 
     for day in range(1, 4):
-        run_both(day, 0)
-    run_both(4, 40)
+        run(day, 0, "leader")
+        run(day, 0, "follower")
+    run(4, 40, "follower", "leader")
     [late] = airflow.json("why", "follower", "2026-03-04", status=1)["diagnoses"]
     assert re.search(r"later than usual: leader.work worked 4\d s", late["evidence"][0])
     assert re.search(r"follower.wait: waited \d+ s for leader.work", "\n".join(late["evidence"]))
@@ -198,3 +199,16 @@ def test_the_whole_deployment_and_a_missing_dag(airflow, endings):
     assert {"import-error", "exception"} <= {one["cause"] for one in diagnoses}
     [missing] = airflow.json("why", "broken", status=1)["diagnoses"]
     assert "not_installed" in "\n".join(missing["evidence"])
+
+
+def test_a_repair_goes_through_an_asset_a_trigger_and_a_sensor(airflow, tmp_path):
+    api, work = airflow.api, tmp_path / "work"
+    api.post("variables", {"key": "work", "value": str(work)})
+    for name in ("third", "second", "first", "last"):
+        api.set_paused(name, False)
+    wait_for(api.runs("last", state="success").count, "the chain to have run", timeout=300)
+    work.write_text("")
+    dates = ["--from=2026-03-01", "--to=2026-03-01", "--tz=UTC"]
+    printed = airflow.dagship("backfill", "first", *dates, "--redo=all", "--downstream", "--yes")
+    assert "last: 1 succeeded, 0 failed" in printed
+    assert work.read_text().split() == ["first", "second", "third", "last"]

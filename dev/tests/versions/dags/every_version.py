@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from airflow import sdk
 from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow.sdk import dag, task
 
@@ -125,5 +126,27 @@ with sdk.DAG("follower", schedule=None):
         external_dag_id="leader",
         external_task_id="work",
         mode="reschedule",
-        poke_interval=3,
+        poke_interval=15,  # Airflow may fail a sensor that pokes again within seconds.
     )
+
+DAY = datetime(2026, 3, 1, tzinfo=UTC)
+ONE_DAY = {"start_date": DAY, "end_date": DAY + timedelta(hours=1), "catchup": True}
+
+
+def work(**settings):
+    command = "echo {{ dag.dag_id }} >> {{ var.value.work }}"
+    return BashOperator(task_id="work", bash_command=command, **settings)
+
+
+with sdk.DAG("first", schedule="@daily", **ONE_DAY):
+    work(outlets=[sdk.Asset("first_table")])
+
+with sdk.DAG("second", schedule=[sdk.Asset("first_table")]):
+    work() >> TriggerDagRunOperator(task_id="start", trigger_dag_id="third", logical_date=DAY)
+
+with sdk.DAG("third", schedule=None):
+    work()
+
+with sdk.DAG("last", schedule="@daily", **ONE_DAY):
+    waiting = {"mode": "reschedule", "poke_interval": 15}
+    ExternalTaskSensor(task_id="wait", external_dag_id="third", **waiting) >> work()

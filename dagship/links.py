@@ -1,6 +1,7 @@
 """The links between DAGs, and between their runs: assets, triggers and sensors."""
 
 import ast
+import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,10 +47,13 @@ class Awaited:
         names = [f"{self.dag_id}.{name}" for name in (*self.task_ids, self.group) if name]
         return ", ".join(names) or self.dag_id
 
-    def covers(self, task_id: str) -> bool:
-        if self.group:
-            return task_id.startswith(f"{self.group}.")
-        return task_id in self.task_ids or not self.task_ids
+    def among(self, api: AirflowClient, tasks: list[TaskInstance]) -> list[TaskInstance]:
+        """Return the awaited ones of a run's task instances."""
+        if not (self.group and tasks):
+            return [it for it in tasks if it.task_id in self.task_ids or not self.task_ids]
+        named = [it for it in tasks if it.task_id.startswith(f"{self.group}.")]
+        # A group may leave its name out of its tasks' ids. An older Airflow then lists them all.
+        return named or api.tasks(self.dag_id, tasks[0].run_id, task_group_id=self.group).all()
 
 
 def between_dags(api: AirflowClient) -> list[Link]:
@@ -142,6 +146,29 @@ def child_of(api: AirflowClient, trigger: TaskInstance) -> DagRun | None:
     with suppress(ValueError):
         return api.run_at(dag_id, from_iso(str(fields.get("logical_date"))))
     return None
+
+
+def has_other_conf(api: AirflowClient, trigger: TaskInstance, child: DagRun) -> bool:
+    """Return whether a run lacks the params that its trigger gives. A clearing keeps the old."""
+    given = api.rendered(trigger).get("conf") or {}
+    with suppress(ValueError):
+        given = json.loads(given) if isinstance(given, str) else given
+    kept = child.conf or {}
+    return not isinstance(given, dict) or any(
+        it not in ("***", kept.get(k)) for k, it in given.items()
+    )
+
+
+def was_replaced(api: AirflowClient, run: DagRun, among: list[Link]) -> bool:
+    """Return whether the trigger of a run has run again since, and has started another."""
+    for link in (it for it in among if it.kind == "trigger" and it.downstream == run.dag_id):
+        for task in api.tasks(link.upstream, task_id=link.via, start_date_gte=run.queued_at).all():
+            earlier = api.tries(task)[:-1] if task.try_number > 1 and run.queued_at else []
+            spans = ((it.start_date, run.queued_at, it.end_date) for it in earlier)
+            if any(start and at and end and start <= at <= end for start, at, end in spans):
+                child = child_of(api, task)
+                return bool(child and child.run_id != run.run_id)
+    return False
 
 
 def parent_of(api: AirflowClient, run: DagRun) -> TaskInstance | None:

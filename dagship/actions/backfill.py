@@ -22,7 +22,6 @@ from dagship.wording import abbreviate_list
 
 REPROCESS = {None: "none", "failed": "failed", "all": "completed"}
 MOST_ACTIVE_RUNS = 10  # Airflow's default
-WAITING = ("scheduled", "running", "up_for_retry", "up_for_reschedule", "deferred")
 
 Progress = Callable[[int, int], None]  # is given the number of runs that have ended, and of all
 
@@ -204,9 +203,7 @@ class Backfiller:
                 return True
             if is_paused:
                 raise CommandError(f"{dag_id} has been paused, so its backfill can't go on")
-            waiting = retry_during_outage(client.tasks(dag_id, state=WAITING).first)
-            run_ids = {run.run_id for run in runs}
-            waits.report(task for task in waiting if task.run_id in run_ids)
+            waits.report_runs(runs)
             if time.monotonic() >= deadline:
                 log.info("Timed out.")
                 return False

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 
 from dagship import links
 from dagship.client.airflow import READERS, AirflowClient
@@ -9,6 +10,8 @@ from dagship.client.api import ApiError
 from dagship.client.records import DagRun, RunKey, TaskInstance, XComKey
 from dagship.errors import CommandError
 from dagship.local.runner.recording import Recording
+
+_INSTANT = timedelta(microseconds=1)
 
 
 def record(client: AirflowClient, run: DagRun) -> Recording:
@@ -28,8 +31,15 @@ def record(client: AirflowClient, run: DagRun) -> Recording:
         raise CommandError("Airflow gives no asset events while a run that they started is queued")
     keyed = {(it.source_dag_id, it.source_run_id) for it in events}
     sources = [client.run_or_none(RunKey(dag, id_)) for dag, id_ in keyed if dag and id_]
+    if run.logical_date:  # The context has the run before, and the last one that succeeded.
+        before = {"logical_date_lte": run.logical_date - _INSTANT, "order_by": "-logical_date"}
+        for state in (None, "success"):
+            sources += client.runs(run.dag_id, state=state, **before).first(1)
+    others = {(it.dag_id, it.run_id): it for it in sources if it}
+    assets = client.assets().all() if events else []
+    aliases = {asset.id: [alias["name"] for alias in asset.aliases] for asset in assets}
     version = max((it.dag_version.version_number for it in tasks if it.dag_version), default=None)
     code = ""
     with suppress(ApiError):  # The replay then says that it could not compare the code.
         code = client.source(run.dag_id, version)
-    return Recording(run, tasks, xcoms, events, list(filter(None, sources)), version, code)
+    return Recording(run, tasks, xcoms, events, aliases, [*others.values()], version, code)

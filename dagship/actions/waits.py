@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 
 from dagship import why
 from dagship.client import tasklog
-from dagship.client.api import ApiError, Unreachable
-from dagship.client.records import TaskInstance
+from dagship.client.api import ApiError, Unreachable, retry_during_outage
+from dagship.client.records import DagRun, TaskInstance
 from dagship.errors import CommandError
 from dagship.masking import mask
 from dagship.project.astro_settings import FILE as POOLS_FILE
@@ -20,12 +20,13 @@ from dagship.wording import clip
 REFRESH_SECONDS = 5
 LONGEST = 300
 _PARKED = ("deferred", "up_for_reschedule", "awaiting_input")
+_WAITING = ("scheduled", "running", "up_for_retry", "up_for_reschedule", "deferred")
 
 log = logging.getLogger(__name__)
 
 
 class Waits:
-    """Explains the tasks of one DAG's runs. A mapped task's instances share an explanation."""
+    """Explains the tasks of some runs. A mapped task's instances share an explanation."""
 
     def __init__(self, target: Target) -> None:
         self.target, self.api = target, target.client
@@ -50,6 +51,13 @@ class Waits:
             # A sensor's log grows, and is read whole.
             pause = REFRESH_SECONDS * (6 if name in self._said else 1)
             self._next_look[look] = time.monotonic() + pause
+
+    def report_runs(self, runs: Iterable[DagRun]) -> None:
+        """Do as `report` does, for the tasks of those of the runs that are open."""
+        keys = {(run.dag_id, run.run_id) for run in runs if run.is_open}
+        for dag_id in sorted({dag_id for dag_id, _ in keys}):
+            waiting = retry_during_outage(self.api.tasks(dag_id, state=_WAITING).first)
+            self.report(task for task in waiting if (dag_id, task.run_id) in keys)
 
     def _explain(self, task: TaskInstance) -> str | None:
         if task.state == "scheduled":

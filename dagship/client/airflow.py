@@ -307,6 +307,10 @@ class AirflowClient(Api):
         """Clear these instances of one run, and no others."""
         return self._clear(tasks, {}, **options)
 
+    def downstream_of(self, tasks: Sequence[TaskInstance]) -> list[TaskInstance]:
+        """Return these instances of one run, and all that a retry of them would reach."""
+        return self._clear(tasks, {"include_downstream": True, "dry_run": True})
+
     def retry(self, tasks: Sequence[TaskInstance], note: str | None) -> list[TaskInstance]:
         """Clear these instances of one run and all below them, to run on the latest code."""
         options = {"run_on_latest_version": True, "note": note}
@@ -314,7 +318,7 @@ class AirflowClient(Api):
         if mapped := {task.task_id for task in tasks if task.map_index >= 0}:
             # Airflow 3.0 ignores map indexes in a request that reaches several tasks, and would
             # rerun the instances that succeeded. So a mapped task with none above it goes alone.
-            reached = self._clear(tasks, {"include_downstream": True, "dry_run": True})
+            reached = self.downstream_of(tasks)
             definitions = self.definitions(tasks[0].dag_id)
             for task_id in definitions.keys() & {task.task_id for task in reached}:
                 mapped.difference_update(definitions[task_id].downstream_task_ids or [])

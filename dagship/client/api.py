@@ -206,6 +206,8 @@ class Api:
 
     def _send(self, method: str, where: str, accept: str, **options: Any) -> httpx.Response:
         headers = {"Accept": accept}
+        if where.endswith(("assets/events", "upstreamAssetEvents")):
+            headers["Connection"] = "close"  # These may answer 500, and then reset the connection.
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
         return _send(self.http, method, f"api/v2/{where}", headers=headers, **options)

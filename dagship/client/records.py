@@ -46,6 +46,7 @@ class DagRun(RunKey):
     conf: dict[str, Any] | None = None
     note: str | None = None
     triggered_by: str | None = None
+    triggering_user_name: str | None = None
     partition_key: str | None = None
     bundle_version: str | None = None
 

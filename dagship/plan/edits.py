@@ -37,7 +37,7 @@ def files_with_edits(names: list[str], old: Path, new: Path, moved: Collection[s
 
 def count(old: Path, new: Path) -> int:
     """Return in how many places a file differs, apart from Python's layout, docs and imports."""
-    before, after = (re.findall(r"[\w.]+", _essence(file)) for file in (old, new))
+    before, after = (re.findall(r"[\w.]+|[^\w\s'(),\[\]]", _essence(file)) for file in (old, new))
     steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
     return sum(kind != "equal" for kind, *_ in steps)
 
@@ -54,7 +54,9 @@ def choices(file: Path, compared: Collection[str]) -> Counter[str]:
                 pass
             case ast.If() | ast.IfExp() | ast.Match() | ast.Try() | ast.BoolOp() | ast.Subscript():
                 yield node
-            case ast.FunctionDef(decorator_list=[]) | ast.ClassDef():
+            case ast.keyword(value=ast.Dict(values=values)):  # The whole of it is an argument.
+                yield from (part for value in values for part in below(value))
+            case ast.FunctionDef(decorator_list=[]) | ast.ClassDef() | ast.Dict():
                 yield node
             case ast.Assign(value=value) | ast.AnnAssign(value=value) if not _is_task_or_dag(value):
                 yield node

@@ -15,7 +15,8 @@ from dagship.actions import dags
 from dagship.actions.backfill import Backfiller, Progress, name_of
 from dagship.actions.repair.downstream import Downstream, Status
 from dagship.actions.repair.tree import Tree
-from dagship.client.api import retry_during_outage
+from dagship.actions.waits import Waits
+from dagship.client.api import Unreachable, retry_during_outage
 from dagship.client.records import Backfill, DagRun
 from dagship.errors import CommandError
 
@@ -65,6 +66,9 @@ class Repair:
         yield from self.tree.drawing(counts)
         for name, reason in self.tree.obstacles(self.client).items():
             yield f"! {name} can't be repaired: {reason}"
+        for link in self.tree.races():
+            early = f"! {link.downstream} may start before {link.upstream} is repaired"
+            yield f"{early}, and then runs again from {link.via} on"
         if begun := self.begun:
             yield f"This goes on with the repair that began at {begun.created_at:%F %R} UTC."
 
@@ -77,13 +81,21 @@ class Repair:
             dags.require_consent(backfiller.target, backfiller.dag, backfiller.asked.unpause)
         else:
             self._note(self.latest.id if self.latest else 0)
-            if backfill := backfiller.start()[0]:
+            try:
+                backfill, _ = backfiller.start()
+            except Unreachable:
+                raise  # The backfill may have begun all the same.
+            except CommandError:
+                self._drop_notes()
+                raise
+            if backfill:
                 self._note(backfill.id - 1)  # The range may have had no run to hold the note.
         if backfill and not backfiller.follow(backfill, show, deadline, is_ours=False):
             return None
         self.tree = Tree.below(self.client, self.root)  # A task may have run for the first time.
         retry_before = began if backfiller.asked.redo == "failed" else None
         downstream = Downstream(self.client, self.tree, retry_before)
+        waits = Waits(backfiller.target)
         while True:
             root = retry_during_outage(backfiller.in_range)
             found = retry_during_outage(partial(downstream.round, root, acts=True))
@@ -95,21 +107,26 @@ class Repair:
             runs = [run for status in found.values() for run in status.runs.values()]
             waiting = sum(status.is_pending and not status.runs for status in found.values())
             show(sum(not run.is_open for run in runs), len(runs) + waiting)
+            waits.report_runs(runs)
             time.sleep(POLL_SECONDS)
         if backfill and backfiller.asked.redo == "all":
             missed = (name_of(run) for run in root if _was_left_out(run, backfill))
             found[self.root].stale += [f"{it} was running, and so was not redone" for it in missed]
-        for run in (run for run in root if _NOTED.search(run.note or "")):
-            self.client.change_run(run, note=_NOTED.sub("", run.note or ""))
+        self._drop_notes()
         return found
 
     def _pace(self, backfill: Backfill, left: list[DagRun]) -> None:
         """Let the next date start only once the updates of the last one have got their runs."""
         is_running = any(run.state == "running" for run in left)
         is_held = bool(left and (is_running or self.tree.backed_up(self.client)))
-        if is_held != self._is_held:
+        if is_held != self._is_held and not self.client.has_closed(backfill):
             self.client.pause_backfill(backfill, is_held)
             self._is_held = is_held
+
+    def _drop_notes(self) -> None:
+        for run in self.backfiller.in_range():
+            if _NOTED.search(run.note or ""):
+                self.client.change_run(run, note=_NOTED.sub("", run.note or ""))
 
     def _note(self, after: int) -> None:
         for run in self.backfiller.in_range()[:1]:

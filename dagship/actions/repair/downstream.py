@@ -84,7 +84,14 @@ class Downstream:
             if (events := links.unless_queued(listing.all)) is None:
                 self._await_queued_runs(status)
                 return
-            for event in {(it.source_task_id, it.source_map_index): it for it in events}.values():
+            latest = {(it.source_task_id, it.source_map_index): it for it in events}
+            for task in self._tasks(run):
+                event = latest.get((task.task_id, task.map_index))
+                if not (event and event.timestamp and task.start_date and task.state == "success"):
+                    continue
+                if event.timestamp < task.start_date:  # as after a marking
+                    status.stale.append(f"{task.task_id} has not updated {link.via} again")
+                    continue
                 taken = [it["run_id"] for it in event.created_dagruns if it["dag_id"] == name]
                 status.runs |= {it: client.run(RunKey(name, it)) for it in taken}
                 if taken:
@@ -118,6 +125,8 @@ class Downstream:
                 )
                 if child and child.queued_at and child.queued_at >= began:
                     status.runs[child.run_id] = child
+                    if child.run_after < began and links.has_other_conf(self.client, task, child):
+                        status.stale.append(f"{child.run_id} has kept its old conf")
                 elif child or task.state == "success":
                     status.stale.append(f"{task.task_id} has not started it anew in {run.run_id}")
 
@@ -136,7 +145,7 @@ class Downstream:
             status.stale.append(f"{link.via} waits for a date that the new runs don't have")
 
     def _is_stale(self, sensor: TaskInstance, awaited: Awaited, partners: list[DagRun]) -> bool:
-        tasks = (it for run in partners for it in self._tasks(run) if awaited.covers(it.task_id))
+        tasks = (it for run in partners for it in awaited.among(self.client, self._tasks(run)))
         ends = filter(None, (task.end_date for task in tasks))
         return any(sensor.end_date and sensor.end_date < end for end in ends)
 

@@ -7,7 +7,6 @@ from functools import partial
 
 from dagship import links
 from dagship.actions import follow
-from dagship.actions.backfill import WAITING
 from dagship.actions.repair import triggers
 from dagship.actions.repair.tree import upstream_first
 from dagship.actions.retry import retry
@@ -23,7 +22,7 @@ log = logging.getLogger(__name__)
 def in_waves(target: Target, runs: list[DagRun]) -> list[list[DagRun]]:
     """Return the runs in groups, each of which depends only on the groups before it."""
     client, names = target.client, sorted({run.dag_id for run in runs})
-    among = links.between_dags(client) if names[1:] else []
+    among = links.between_dags(client)
     depth: dict[str, int] = {}
     for name in upstream_first(names, among):
         above = (depth.get(link.upstream, -1) for link in among if link.downstream == name)
@@ -36,6 +35,12 @@ def in_waves(target: Target, runs: list[DagRun]) -> list[list[DagRun]]:
     for child in children:
         log.info(f"{child.dag_id} {child.run_id} is left to the task that triggers it")
     left = {(child.dag_id, child.run_id) for child in children}
+    for run in (it for it in runs if it.triggered_by == "operator"):
+        if links.was_replaced(client, run, among):
+            log.info(
+                f"{run.dag_id} {run.run_id} is left out, since its trigger has started another"
+            )
+            left.add((run.dag_id, run.run_id))
     waves: dict[int, list[DagRun]] = {}
     for run in sorted(runs, key=lambda run: (depth[run.dag_id], run.run_after)):
         if (run.dag_id, run.run_id) not in left:
@@ -70,9 +75,7 @@ def retry_all(
             while left and time.monotonic() < deadline:
                 show(len(retried) + len(refused) + len(going) - len(left), total)
                 time.sleep(follow.POLL_SECONDS)
-                waiting = retry_during_outage(client.tasks(state=WAITING).first)
-                keys = {(run.dag_id, run.run_id) for run in left}
-                waits.report(it for it in waiting if (it.dag_id, it.run_id) in keys)
+                waits.report_runs(left)
                 left = [run for run in left if retry_during_outage(partial(_goes_on, target, run))]
         retried += map(client.run, going)
     show(total, total)
@@ -93,6 +96,6 @@ def _require_repaired_partners(target: Target, run: DagRun) -> None:
     for task in client.tasks(run.dag_id, run.run_id, state="failed").all():
         if awaited := links.awaited_by(client, task):
             for other in filter(None, (client.run_at(awaited.dag_id, it) for it in awaited.dates)):
-                failed = client.tasks(other.dag_id, other.run_id, state=FAILED_STATES).all()
-                if any(awaited.covers(it.task_id) for it in failed) and other.state == "failed":
+                states = {it.state for it in awaited.among(client, client.tasks_of(other))}
+                if other.state == "failed" and states.intersection(FAILED_STATES):
                     raise CommandError(f"it waits for {awaited}, which is still failed")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
 
@@ -37,7 +38,11 @@ class Sensors:
             window["logical_date_gte"] = min(dates) + min(known) - slack
             window["logical_date_lte"] = max(dates) + max(known) + slack
         tasks = self.client.tasks(link.downstream, **own, **window).all()
-        found = self._read([it for it in tasks if it.try_number], sample[0])
+        found = self._read(
+            [it for it in tasks if it.try_number or it.state == "success"], sample[0]
+        )
+        if len(lags) == len(known) == 1:  # It then holds also for a try that has left no log.
+            found = [(task, _with_lag(awaited, task, known[0])) for task, awaited in found]
         return [
             (task, awaited)
             for task, awaited in found
@@ -57,3 +62,9 @@ class Sensors:
         with ThreadPoolExecutor(READERS) as readers:
             pairs = zip(tasks, readers.map(awaited, tasks), strict=True)
             return [(task, found) for task, found in pairs if found]
+
+
+def _with_lag(awaited: Awaited, task: TaskInstance, lag: timedelta) -> Awaited:
+    if awaited.dates or not task.logical_date:
+        return awaited
+    return replace(awaited, dates=(task.logical_date - lag,))

@@ -77,6 +77,13 @@ class Tree:
             found.setdefault(link.downstream, f"its link to {link.upstream} is a cycle")
         return found
 
+    def races(self) -> Iterator[Link]:
+        """Yield each sensor that Airflow may start before the DAG that it waits for is redone."""
+        for link in (it for it in self.links if it.kind == "sensor"):
+            starters = {it.upstream for it in self.into(link.downstream) if it.kind != "sensor"}
+            if not starters <= {*upstream_first([link.upstream], self.links)}:
+                yield link
+
     def after_a_lone_redo(self, client: AirflowClient) -> tuple[list[str], list[str]]:
         """Return the DAGs that a redo of the root sets off, and those that it leaves stale."""
         stale = set(self.obstacles(client))

@@ -22,8 +22,7 @@ def in_the_way(client: AirflowClient, task: TaskInstance) -> DagRun | None:
     has_run = task.state in ("failed", "skipped") and task.start_date != task.end_date
     if not (has_run and (child := links.child_of(client, task))):
         return None
-    # A cleared run keeps its params, and so would not do the work that was asked for.
-    if (task.rendered_fields.get("conf") or {}) != (child.conf or {}):
+    if links.has_other_conf(client, task, child):
         return None
     lines = (str(entry["event"]) for entry in tasklog.entries(client, task, task.try_number))
     return child if any(line.startswith("Dag Run already exists") for line in lines) else None
@@ -40,12 +39,20 @@ def stand_in(
             log.info(f"Clearing {child.dag_id} {child.run_id} in the place of {task.task_id}")
             client.clear_run(child)
     elif child.state == "success" or not links.awaits_child(client, task):
-        below = client.definitions(task.dag_id)[task.task_id].downstream_task_ids or []
-        client.change_task(task, new_state="success", note=NOTE)
-        if task.state == "skipped" and below:  # Airflow clears only those below a failure.
-            client.retry([it for it in client.tasks_of(task) if it.task_id in below], None)
+        _mark(client, task)
         if client.run(task).state == "failed":
             client.change_run(task, state="queued")
     else:
         return child.is_open
     return True
+
+
+def _mark(client: AirflowClient, task: TaskInstance) -> None:
+    names = client.definitions(task.dag_id)[task.task_id].downstream_task_ids or []
+    below = [it for it in client.tasks_of(task) if it.task_id in names]
+    # Airflow itself clears only the tasks that the failure has kept from running.
+    reached = client.downstream_of(below) if below else []
+    went_on = links.awaits_child(client, task) and any(it.state == "success" for it in reached)
+    client.change_task(task, new_state="success", note=NOTE)
+    if below and (went_on or task.state == "skipped"):
+        client.retry(below, None)

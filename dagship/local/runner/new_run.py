@@ -18,6 +18,7 @@ from dagship.compat import (
     DagRunType,
     create_session,
 )
+from dagship.local.runner.recording import Recording
 from dagship.terminal import say
 
 
@@ -64,46 +65,40 @@ def create(
     return run
 
 
-def recreate(
-    stored_dag: Any,
-    real: records.DagRun,
-    events: list[records.AssetEvent],
-    sources: list[records.DagRun],
-) -> Any:
-    """Return a running DagRun like one of another Airflow, with that run's asset events."""
+def recreate(stored_dag: Any, recording: Recording, conf: dict[str, Any]) -> Any:
+    """Return a running DagRun like one of another Airflow, among the runs that it could see."""
+    dag_ids = {it.dag_id for it in (recording.run, *recording.others)}
     with create_session() as session:
-        for each in (real, *sources):
-            is_same = DagRun.run_id == each.run_id
-            is_same |= each.logical_date is not None and DagRun.logical_date == each.logical_date
-            for earlier in session.scalars(
-                select(DagRun).where(DagRun.dag_id == each.dag_id, is_same)
-            ):
-                session.delete(earlier)
+        for own in session.scalars(select(DagRun).where(DagRun.dag_id.in_(dag_ids))):
+            session.delete(own)
         session.flush()
-        session.add_all(
-            DagRun(it.dag_id, state=DagRunState.SUCCESS, **_fields(it)) for it in sources
-        )
-        now = datetime.now(timezone.utc)
-        state = {"state": DagRunState.RUNNING, "start_date": now, "session": session}
-        run = stored_dag.create_dagrun(**_fields(real), **state)
-        for event in events:
+        for it in recording.others:
+            session.add(other := DagRun(it.dag_id, state=it.state, **_fields(it)))
+            other.start_date, other.end_date = it.start_date, it.end_date
+        began = recording.run.start_date or datetime.now(timezone.utc)
+        state = {"state": DagRunState.RUNNING, "start_date": began, "session": session}
+        run = stored_dag.create_dagrun(**_fields(recording.run) | {"conf": conf}, **state)
+        for event in recording.events:
             asset = session.scalar(select(AssetModel).filter_by(name=event.name, uri=event.uri))
             session.add(asset := asset or AssetModel(name=event.name, uri=event.uri, group="asset"))
             session.flush()
             names = ("extra", "timestamp", "source_dag_id", "source_run_id", "source_task_id")
             fields = {name: getattr(event, name) for name in (*names, "source_map_index")}
             fields |= {"partition_key": event.partition_key} if event.partition_key else {}
+            is_its = AssetAliasModel.name.in_(recording.aliases.get(event.asset_id, []))
+            fields["source_aliases"] = [*session.scalars(select(AssetAliasModel).where(is_its))]
             run.consumed_asset_events.append(AssetEvent(asset_id=asset.id, **fields))
     return run
 
 
 def _fields(run: records.DagRun) -> dict[str, Any]:
     names = ("run_id", "logical_date", "run_after", "conf")
+    newer = ("partition_key", "triggering_user_name")
     interval = (run.data_interval_start, run.data_interval_end)
     kinds = {kind.value: kind for kind in DagRunType}
     return {
         **{name: getattr(run, name) for name in names},
-        **({"partition_key": run.partition_key} if run.partition_key else {}),
+        **{name: getattr(run, name) for name in newer if getattr(run, name)},
         "data_interval": interval if all(interval) else None,
         "run_type": kinds.get(run.run_type, DagRunType.MANUAL),
         "triggered_by": DagRunTriggeredByType.TEST,

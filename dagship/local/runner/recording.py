@@ -12,6 +12,7 @@ class Recording:
     tasks: list[TaskInstance]
     xcoms: list[tuple[XComKey, Any]]  # each in its stored form
     events: list[AssetEvent]
-    sources: list[DagRun]  # the runs that those events came from
+    aliases: dict[int, list[str]]  # by the id of such an event's asset
+    others: list[DagRun]  # the runs that those events came from, and the runs before this one
     version: int | None  # of the DAG
     code: str  # the DAG's file in that version, or nothing if the user may not read it

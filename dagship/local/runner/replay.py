@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
 from sqlalchemy import select
 
 from dagship import compat, params
@@ -25,6 +24,9 @@ from dagship.wording import abbreviate_list, clip
 
 MASKED = "***"
 DIFF_LINES = 12
+# The requests that the database of this machine would answer otherwise.
+_HISTORY = ("GetAssetEvent", "GetAssetState", "GetPreviousTI")
+_STATES = ("GetTICount", "GetDRCount", "GetTaskStates", "GetDagRunState")
 
 
 def failed_tasks(recording: Recording, dag: Any) -> Chosen:
@@ -48,7 +50,7 @@ def inputs(
 ) -> Inputs:
     run = recording.run
     given = {name: it for name, it in (run.conf or {}).items() if name not in typed}
-    if hidden := [name for name, value in given.items() if MASKED in json.dumps(value)]:
+    if hidden := [name for name, value in given.items() if f'"{MASKED}"' in json.dumps(value)]:
         raise CommandError(f"Airflow has masked the param {hidden[0]}; give it with --param")
     if event := next((it for it in recording.events if MASKED in json.dumps(it.extra)), None):
         raise CommandError(f"Airflow has masked a part of the event of {event.name}, an input")
@@ -69,6 +71,9 @@ def inputs(
         if kind == "SetRenderedFields":
             for line in _differences(recording, task, message.rendered_fields):
                 say(live_log.without_secrets(line))
+        about = (getattr(message, "dag_id", run.dag_id), getattr(message, "run_ids", None))
+        if kind.startswith(_HISTORY) or (kind in _STATES and about != (run.dag_id, [run.run_id])):
+            return f"{task.task_id} asks Airflow about other runs ({kind}), which a replay lacks"
         if not kind.startswith("GetXCom"):
             return None
         is_its = (message.dag_id, message.run_id) == (run.dag_id, run.run_id)
@@ -78,10 +83,7 @@ def inputs(
         return flaw and f"{task.task_id} takes the result of {message.task_id}, which {flaw}"
 
     results = {name: _result(recording, name) for name in dag.task_dict.keys() - chosen.keys()}
-    copy = new_run.recreate(
-        stored_dag, replace(run, conf=conf), recording.events, recording.sources
-    )
-    return Inputs(copy, results, objection)
+    return Inputs(new_run.recreate(stored_dag, recording, conf), results, objection)
 
 
 def _connections() -> list[str]:
@@ -133,8 +135,6 @@ def _text(value: object) -> str:
 
 def _flaw(key: XComKey, value: object) -> str:
     """Return why an XCom's stored form is not the value that the real task got."""
-    if value == MASKED or f'"{MASKED}"' in json.dumps(value):
-        return "Airflow has masked"
     is_reference = isinstance(value, str) and "://" in value and f"/{key.task_id}/" in value
     if is_reference and re.search(r"/[0-9a-f-]{36}(\.\w+)?$", str(value)):
         has_backend = not compat.conf.get("core", "xcom_backend").endswith(".BaseXCom")

@@ -7,7 +7,8 @@ import os
 import pickle
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+import traceback
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -82,11 +83,18 @@ def serve() -> None:
 def _answer(request: Request, copy: Path) -> Outcome:
     outcome = Outcome()
     startup.forget_project_modules()
-    with patch.dict(os.environ, request.environment):
+    # A test's values are made up, and it must see a template as the task would.
+    unmasked = patch.object(compat.SecretsMasker, "redact", lambda _, item, *_more, **_named: item)
+    with (
+        patch.dict(os.environ, request.environment),
+        unmasked if request.only_renders else nullcontext(),
+    ):
         try:
             _run(request, copy, outcome)
         except CommandError as error:
             outcome.refusal = "" if outcome.rendered is not None else str(error)
+        except Exception:  # The next test needs this process too.
+            outcome.refusal = traceback.format_exc()
     return outcome
 
 
@@ -102,6 +110,9 @@ def _run(request: Request, copy: Path, outcome: Outcome) -> None:
     tasks = [dag.get_task(name) for name in chosen]
     if missing := upstream.arguments_of(tasks) - request.upstream.keys():
         raise CommandError(f"give the result of {', '.join(sorted(missing))} in `upstream`")
+    for name in request.upstream if not request.task else ():
+        if any(kind.__name__ == "SkipMixin" for kind in type(dag.get_task(name)).__mro__):
+            raise CommandError(f"{name} chooses which tasks run, so it can't be in `upstream`")
     if request.only_renders and not any(task.template_fields for task in tasks):
         outcome.rendered = {}
         return
@@ -138,6 +149,8 @@ def _run(request: Request, copy: Path, outcome: Outcome) -> None:
 def _result(task: Any, value: Any) -> Result:
     """Return what a task leaves that has returned this. A mapped task's value is a list of them."""
     if hasattr(task, "partial_kwargs") or [*task.iter_mapped_task_groups()]:
+        if not isinstance(value, list):
+            raise CommandError(f"{task.task_id} is mapped, so give it a list in `upstream`")
         xcoms = [(index, "return_value", each) for index, each in enumerate(value)]
     else:
         xcoms = [(-1, "return_value", value)]

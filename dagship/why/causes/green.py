@@ -17,7 +17,7 @@ MOST_SKIPS = 20  # of a run's skipped tasks, each of which may cost a request
 LAST_LINES = 3
 # As a shell or a Unix tool reports an error: its own name, and then the system's words.
 _SHELL_ERROR = re.compile(
-    r"\S*\b(ba|da|z)?sh: |\S+: line \d+: |curl: \(\d+\) |[\w./-]+: (?i:error|fatal)\b"
+    r"(\S*/)?(ba|da|z)?sh: |\S+: line \d+: |curl: \(\d+\) |[\w./-]+: (?i:error|fatal)\b"
     r"|[\w./-]+: .*(No such file or directory|Permission denied|[Nn]ot found"
     r"|No space left on device|Broken pipe|Is a directory|unexpected end of file)$"
 )
@@ -42,6 +42,8 @@ def skipped(run: Run, task: TaskInstance) -> Diagnosis:
     names = abbreviate_list(it.name for it in above if it.state == "skipped")
     rule = run.definitions[task.task_id].trigger_rule
     summary = f"was skipped by its trigger rule {rule}, since {names} was skipped"
+    if rule not in (*_RULES, "none_skipped"):  # No other rule passes a skip on.
+        summary = f"was skipped along with {origin.name}: {reason}"
     evidence = [Quote("state", f"{origin.name}: {reason}", (Subject.from_task(origin),))]
     chosen = set(run.downstream(branch, set(run.definitions))) if branch else set()
     if rule == "all_success" and any(

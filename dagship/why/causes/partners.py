@@ -6,14 +6,24 @@ from datetime import datetime, timedelta
 
 from dagship import links
 from dagship.client.api import ApiError
-from dagship.client.records import FAILED_STATES, BackfillRequest, DagDetails, DagRun, TaskInstance
+from dagship.client.records import (
+    FAILED_STATES,
+    OPEN_STATES,
+    BackfillRequest,
+    DagDetails,
+    DagRun,
+    TaskInstance,
+)
 from dagship.why.facts import Run
 from dagship.why.model import Cause, Diagnosis, Quote, Subject, steps
 from dagship.wording import format_time
 
+MOST_STARTERS = 20
+_POKE_TIME = timedelta(seconds=1)
 
-def of_task(run: Run, task: TaskInstance) -> Diagnosis | None:
-    """Return the state of what an ExternalTaskSensor or a TriggerDagRunOperator waits for."""
+
+def of_task(run: Run, task: TaskInstance, checked: datetime | None) -> Diagnosis | None:
+    """Return the state of what a sensor or a trigger waits for. It has last looked at `checked`."""
     api = run.deployment.api
     if not (awaited := links.awaited_by(api, task)):
         child = links.child_of(api, task) if links.awaits_child(api, task) else None
@@ -28,7 +38,7 @@ def of_task(run: Run, task: TaskInstance) -> Diagnosis | None:
         if name not in defined:
             return _misnamed(awaited, name, f"{dag.dag_id} has no task", set(defined))
     found = [
-        _in_run(run, awaited, dag, other)
+        _in_run(run, awaited, dag, other, checked if len(awaited.dates) == 1 else None)
         if (other := api.run_at(dag.dag_id, date))
         else _no_run(run, awaited, dag, date)
         for date in awaited.dates
@@ -44,18 +54,30 @@ def of_task(run: Run, task: TaskInstance) -> Diagnosis | None:
     )
 
 
-def _in_run(run: Run, awaited: links.Awaited, dag: DagDetails, other: DagRun) -> Diagnosis:
+def _in_run(
+    run: Run,
+    awaited: links.Awaited,
+    dag: DagDetails,
+    other: DagRun,
+    checked: datetime | None = None,
+) -> Diagnosis:
     states = {other.state}
     if awaited.task_ids or awaited.group:
-        tasks = run.deployment.api.tasks_of(other)
-        states = {it.state or "not started" for it in tasks if awaited.covers(it.task_id)}
+        tasks = awaited.among(run.deployment.api, run.deployment.api.tasks_of(other))
+        states = {it.state or "not started" for it in tasks}
     state = ", ".join(sorted(states)) or "absent"
     evidence = [Quote("waits for", f"{other.run_id} ({state})", (Subject.from_run(other),))]
     ask = [steps.why("That run", other.dag_id, other.run_id)]
-    if states & {*FAILED_STATES, "skipped"} or (not other.is_open and states != {"success"}):
+    if states & {*FAILED_STATES, OPEN_STATES, "skipped"} or (
+        not other.is_open and states != {"success"}
+    ):
         summary = f"is waiting for {awaited}, which has ended as {state}"
         advice = "Repair that run, and this task goes on. With failed_states it would fail at once."
         return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence, ask)
+    if checked and other.end_date and other.end_date < checked - _POKE_TIME:
+        summary = f"is waiting for {awaited}, which had succeeded before its last check"
+        advice = "It waits for another state than that one, so check its allowed_states."
+        return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence)
     if dag.is_paused and states != {"success"}:
         return _paused(awaited, dag).extended(evidence=evidence)
     advice = "It goes on by itself at its next check after that has succeeded."
@@ -66,6 +88,11 @@ def _no_run(run: Run, awaited: links.Awaited, dag: DagDetails, date: datetime) -
     waits = f"is waiting for {awaited} at {format_time(date)}"
     start = [steps.trigger(dag.dag_id, "Run that date", date.isoformat().replace("+00:00", "Z"))]
     coming = dag.next_dagrun_logical_date
+    if not coming and (starter := _starter(run, dag.dag_id)) and not dag.is_paused:
+        advice = f"{starter} triggers {dag.dag_id}. The wait ends only if it gives that very date."
+        return Diagnosis(
+            Cause.WAITING, waits, "check", advice, [], [steps.why("That DAG", starter)]
+        )
     if not coming:
         summary = f"{waits}, but {dag.dag_id} has no run for that date and no schedule to make one"
         advice = (
@@ -94,6 +121,19 @@ def _no_run(run: Run, awaited: links.Awaited, dag: DagDetails, date: datetime) -
     summary = f"{waits}, but {dag.dag_id} runs at other times, such as {format_time(nearest)}"
     advice = f"The wait won't end. For that run, give the sensor {_delta(own - nearest)}."
     return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence)
+
+
+def _starter(run: Run, dag_id: str) -> str | None:
+    """Return a DAG that has triggered this one's latest run, or is going and names it."""
+    api = run.deployment.api
+    for latest in api.runs(dag_id, order_by="-run_after").first(1):
+        if parent := links.parent_of(api, latest):
+            return parent.dag_id
+    for name in sorted({it.dag_id for it in api.runs(state=OPEN_STATES).first(MOST_STARTERS)}):
+        fields = (it.template_fields or () for it in run.deployment.definitions(name).values())
+        if any(links.TRIGGER in each for each in fields) and dag_id in api.source(name):
+            return name
+    return None
 
 
 def _delta(lag: timedelta) -> str:

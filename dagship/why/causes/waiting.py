@@ -1,6 +1,7 @@
 """A task that waits for something other than a slot."""
 
 import re
+from functools import partial
 
 from dagship.backports import from_iso
 from dagship.client.records import FINISHED_STATES, TaskInstance
@@ -80,9 +81,9 @@ def parked(latest: TaskTry) -> Diagnosis | None:
     slot = "It holds a worker's slot" if state == "running" else "It holds no worker"
     advice = f"{slot} meanwhile, and goes on by itself."
     logs = steps.logs(Subject.from_task(task))
-    if partner := latest.run.deployment.if_permitted(
-        lambda: partners.of_task(latest.run, task), None
-    ):
+    time = latest.log.checks[-1][1] if latest.log.checks else ""
+    ask = partial(partners.of_task, latest.run, task, from_iso(time) if time else None)
+    if partner := latest.run.deployment.if_permitted(ask, None):
         return partner.extended(f"{slot} meanwhile.", evidence, [logs])
     return Diagnosis(Cause.WAITING, summary, "wait", advice, evidence, [logs])
 

@@ -176,7 +176,7 @@ def _with_partner(
         other = max(filter(None, others), key=lambda it: it.end_date or end, default=None)
         if other and (other.end_date or end) > start:
             partner = Run(run.deployment, other)
-            tasks = [it for it in partner.tasks if awaited and awaited.covers(it.task_id)]
+            tasks = awaited.among(api, partner.tasks) if awaited else []
             stretch = replace(stretch, waited_for=str(awaited or other.dag_id))
             if stretch.excess >= NOTABLE and (found := timeline(partner, tasks, seen)):
                 return [*(replace(it, is_awaited=True) for it in found.stretches), stretch]

@@ -1,6 +1,7 @@
 """What the REST API tells of one Airflow as a whole."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +10,7 @@ from dagship.client.airflow import AirflowClient
 from dagship.client.api import ApiError, Unreachable
 from dagship.client.records import (
     Asset,
+    DagRun,
     EventLog,
     Health,
     ImportErrorRecord,
@@ -48,6 +50,7 @@ class Deployment:
         self.cluster = Cluster(local, kubectl)
         self.refused: set[str] = set()  # the paths that this user may not read
         self._definitions: dict[str, dict[str, TaskDefinition]] = {}
+        self._partly_redone: dict[tuple[str, str], bool] = {}
         self._parents: dict[str, dict[str, list[str]]] = {}
 
     @cached_property
@@ -93,6 +96,15 @@ class Deployment:
         ids = {"dag_id": task.dag_id, "task_id": task.task_id, "map_index": task.map_index}
         events = self.api.events(included_events=phases.MARKS, order_by=order_by, **ids, **filters)
         return self.if_permitted(events.first, [])
+
+    def was_partly_redone(self, run: DagRun) -> bool:
+        """Return whether some of a run's tasks are older than its last clearing."""
+        if not run.queued_at or run.queued_at - run.run_after < timedelta(seconds=1):
+            return False
+        if (key := (run.dag_id, run.run_id)) not in self._partly_redone:
+            older = self.api.tasks(*key, start_date_lte=run.queued_at)
+            self._partly_redone[key] = bool(self.if_permitted(older.count, 0))
+        return self._partly_redone[key]
 
     def queued_assets(self, dag_id: str) -> set[int] | None:
         return self.if_permitted(partial(self.api.queued_assets, dag_id), None)

@@ -56,7 +56,8 @@ class Usual:
         others = [it for it in listed if it.run_id != own.run_id and it.end_date]
         others = [it for it in others if begin(it) < (it.end_date or end) <= end][: 2 * MOST_RUNS]
         alike = [it for it in others if it.run_type == self.run.run_type]
-        return {it.run_id: it for it in (alike if alike[FEWEST_RUNS - 1 :] else others)[:MOST_RUNS]}
+        chosen = (alike if alike[FEWEST_RUNS - 1 :] else others)[:MOST_RUNS]
+        return {it.run_id: it for it in chosen if not self.deployment.was_partly_redone(it)}
 
     def lengths(self, until: TaskInstance | None = None) -> list[float]:
         """Return the seconds that each of those runs took, or took until a task had ended."""

@@ -119,7 +119,7 @@ CHANGED = {
         ["t: uses the defaults of t, whose value changed"],
     ),
     "config": (python("return SIZES", CONFIG), "", "", ["t: uses SIZES, whose value changed"]),
-    "operator": (OPERATOR, "10", "20", ["t: runs dags/operator.py:SIZE, which changed"]),
+    "operator": (OPERATOR, "10", "20", ["t: runs dags/product.py:SIZE, which changed"]),
     "wrapped": (WRAPPED, "return 1", "return 2", ["t: runs dags/wrapped.py:t, which changed"]),
     "callback": (
         bash("bash_command='true', on_failure_callback=alert", ALERT),
@@ -353,6 +353,8 @@ def test_a_change_that_shows_covers_up_none_that_only_production_takes(tmp_path,
         "condition": (stage, "6 if STAGE == 'prod' else 0"),
         "constant": (f"{stage}\nPROD = 6", "PROD if STAGE == 'prod' else 0"),
         "data": ("", by_file),
+        "inline": (stage, "{'prod': 6}.get(STAGE, 0)"),
+        "product": (stage, "2 + 2 if STAGE == 'prod' else 0"),
         "plain": (stage, "6"),  # Both of its edits show.
         "same_everywhere": ("RETRIES = 6", "RETRIES"),
     }
@@ -363,11 +365,13 @@ def test_a_change_that_shows_covers_up_none_that_only_production_takes(tmp_path,
     )
     commit(tmp_path)
     edit(tmp_path, [(name, "echo one", "echo two") for name in files])
-    edit(tmp_path, [(it, "6", "1") for it in (*files, "dags/retries.json") if "data" not in it])
+    sixes = [it for it in (*files, "dags/retries.json") if "6" in (tmp_path / it).read_text()]
+    edit(tmp_path, [*((it, "6", "1") for it in sixes), ("dags/product.py", "2 + 2", "2 * 2")])
     [warning] = plan(tmp_path, "--json")["warnings"]
     assert warning["message"] == (
         "the parse reads AIRFLOW_VAR_STAGE, STAGE, so more may change in production than shows "
-        "here: dags/condition.py, dags/constant.py, dags/retries.json"
+        "here: dags/condition.py, dags/constant.py, dags/inline.py, dags/product.py, "
+        "dags/retries.json"
     )
 
 

@@ -105,12 +105,14 @@ def test_every_table_is_repaired_once_but_a_stale_consumer_is_no_success(chain, 
 @pytest.mark.usefixtures("without_convert")
 def test_a_repair_that_is_killed_twice_goes_on_and_does_nothing_twice(chain, checkout):
     chain.feed("better")
-    for table, number in (("raw", signal.SIGINT), ("mart", signal.SIGKILL)):
+    for step, number in (("raw 2026-03-01", signal.SIGINT), ("raw 2026-03-03", signal.SIGKILL)):
         with checkout.start(*REPAIR, stdout=subprocess.DEVNULL) as command:
-            wait_for(lambda it=table: f"{it} {DAYS[0]}" in chain.work(), f"work on {table}", 300)
+            wait_for(lambda it=step: it in chain.work(), step, 300)
             command.send_signal(number)
         assert command.returncode
     assert chain.values("report") != {"better"}
+    backfill = chain.api.latest_backfill("chain_load")
+    wait_for(lambda: chain.api.has_closed(backfill), "Airflow to close the backfill")
     done = checkout.dagship(*REPAIR)
     assert done.returncode == 0, done.stdout + done.stderr
     chain.assert_repaired_once("better")
@@ -161,3 +163,31 @@ def test_a_failure_is_replayed_in_another_checkout_up_to_a_breakpoint(chain, che
     assert f"('seen', '{error.split()[0]}', '2026-03-05', 'north')" in printed
     assert f"ValueError: {error}" in printed
     api.change_run(run, state="success")
+
+
+def test_what_only_looks_repaired_is_redone_or_called_stale(chain, checkout):
+    api = chain.api
+    api.post("variables", {"key": "shape_version", "value": "old"})
+    for name in ("consumer", "group", "root"):
+        api.set_paused(f"shape_{name}", False)
+    for name in ("consumer", "group", "root", "reset"):
+        wait_for(api.runs(f"shape_{name}", state="success").count, f"a run of {name}", 200)
+    api.patch("variables/shape_version", {"key": "shape_version", "value": "new"})
+    dates = ("--from", DAYS[0], "--to", DAYS[0], "--tz=UTC")
+    done = checkout.dagship("backfill", "shape_root", *dates, "--redo=all", "--downstream", "--yes")
+    assert done.returncode == 1
+    assert "has kept its old conf" in done.stdout
+    assert "fixed has not updated shape_done again" in done.stdout
+    assert api.xcom(api.task(api.find_run("shape_group"), "version"), "return_value") == "new"
+    child, after = api.find_run("shape_child"), api.task(api.find_run("shape_root"), "after")
+    assert after.start_date > child.end_date
+
+
+def test_a_run_that_its_trigger_has_replaced_is_not_retried(chain, checkout):
+    api = chain.api
+    run = api.trigger("shape_parent")
+    wait_for(lambda: api.run(run).state == "failed", "the parent to fail with its child")
+    api.post("variables", {"key": "shape_is_up", "value": "yes"})
+    for name in ("shape_parent", "shape_fragile"):
+        assert checkout.dagship("retry", name, "--since=1h", "--yes").returncode == 0
+    assert api.runs("shape_fragile", state="success").count() == 1

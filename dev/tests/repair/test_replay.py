@@ -22,6 +22,8 @@ def failed(embedded, tmp_path_factory):
     embedded.add_dags(folder)
     api = embedded.api
     unpaused(api, "prices_feed", logical_date=DATE)
+    before = finished(api, unpaused(api, "prices", logical_date=DATE.replace(day=4)))
+    api.change_run(before, state="success")
     run = finished(api, unpaused(api, "prices", logical_date=DATE, shop="north"))
     wait_for(api.runs("prices_read", state="failed").count, "the asset's run")
     yield run
@@ -67,6 +69,13 @@ def test_asset_events_come_with_their_source(embedded, failed, laptop):
     run = embedded.api.find_run("prices_read")
     done = laptop.dagship("test", "prices_read", "--from-run", run.run_id)
     assert "ValueError: march.csv of 2026-03-05 is bad" in done.stdout
+
+
+def test_the_run_before_is_replayed_and_other_history_is_refused(failed, laptop):
+    replay = ("test", "prices", "--from-run", failed.run_id)
+    assert "since 2026-03-04" in laptop.dagship(*replay, "--task=since").stdout
+    done = laptop.dagship(*replay, "--task=history")
+    assert (done.returncode, "which a replay lacks" in done.stderr) == (2, True)
 
 
 def test_a_masked_param_is_not_taken_for_a_value(embedded, failed, laptop):

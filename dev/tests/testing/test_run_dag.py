@@ -25,10 +25,12 @@ with DAG("orders", schedule=None, params={"shop": "north"}):
         return sum(prices), date(2026, 3, 5)
 
     total(gross.expand(net=extract()))
-    BashOperator(task_id="tell", bash_command="touch MARK; echo {{ params.shop }} {{ ds }}")
+    BashOperator(task_id="tell", bash_command="touch MARK; echo {{ params.shop }} {{ ds }}",
+                 env={"API_KEY": "{{ ds }}"})
 
 with DAG("fresh", schedule=None):
-    task(lambda: Variable.get("done", "no"), task_id="look")()
+    look = task(lambda: Variable.get("done", "no"), task_id="look")
+    task.branch(lambda: "look", task_id="pick")() >> look()
 """
 TESTS = """
 import pathlib, pytest
@@ -40,11 +42,12 @@ def test_one_task(run_dag):
     assert result.returned == {"total": (3, date(2026, 3, 5))}
 
 def test_nothing_is_left_for_the_next_test(run_dag):
-    assert run_dag("fresh").returned == {"look": "no"}
+    assert run_dag("fresh").returned["look"] == "no"
 
 def test_a_template_is_rendered_and_its_task_does_not_run(render):
     fields = render("orders", "tell", date="2026-03-05", params={"shop": "south"})
     assert fields["bash_command"].endswith("echo south 2026-03-05")
+    assert fields["env"] == {"API_KEY": "2026-03-05"}
     assert not pathlib.Path("MARK").exists()
 
 def test_the_whole_dag(run_dag, site):
@@ -61,6 +64,10 @@ def test_a_failure_and_no_real_connection(run_dag):
 def test_a_missing_result_is_refused(run_dag):
     with pytest.raises(Exception, match="give the result of gross in `upstream`"):
         run_dag("orders", "total")
+    with pytest.raises(Exception, match="gross is mapped"):
+        run_dag("orders", "total", upstream={"gross": 5})
+    with pytest.raises(Exception, match="pick chooses which tasks run"):
+        run_dag("fresh", upstream={"pick": "look"})
 """
 
 

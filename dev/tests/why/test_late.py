@@ -125,6 +125,15 @@ def test_an_open_run_has_an_expected_end_and_is_alerted_on(airflow, why, site, m
     assert f"held by {slow.run_id}" in said
 
 
+def test_runs_that_were_partly_redone_do_not_set_the_usual_time(airflow, why):
+    api = airflow.api
+    runs = [trigger(api, "late_redone", seconds=12) for _ in range(3)]
+    for run in runs:
+        api.clear([api.task(finished(api, run), "quick")])
+    until_idle(api)
+    assert why.run(finished(api, trigger(api, "late_redone", seconds=12))) == []
+
+
 def test_a_first_run_behind_a_limit_gets_its_account(airflow, why):
     [found] = why.run(finished(airflow.api, unpaused(airflow.api, "branch_totals")))
     assert found["cause"] == "held-up"

@@ -14,14 +14,15 @@ SIX = datetime(2026, 3, 5, 6, tzinfo=UTC)
 def runs(embedded):
     api = embedded.api
     embedded.add_dags(DAGS / "why_silent")
-    ending = ("burnt", "ledger_backup", "price_refresh", "swallows", "mill")
+    ending = ("burnt", "ledger_backup", "price_refresh", "swallows", "cut_short")
+    finished(api, unpaused(api, "mill", logical_date=SIX))
     started = {name: unpaused(api, name, logical_date=SIX) for name in (*ending, "deliver")}
     trigger(api, "switched_off", logical_date=SIX)
     api.post("dags/at_five/dagRuns", {"logical_date": "2026-03-05T05:00:00Z"})
     for name in ending:
         finished(api, started[name])
     started["hopeful"] = unpaused(api, "hopeful", logical_date=SIX)
-    reach(api, started["hopeful"], up_for_reschedule=5, deferred=1)
+    reach(api, started["hopeful"], up_for_reschedule=6, deferred=1)
     yield started
     for name in ("hopeful", "deliver", "burnt"):
         api.change_run(started[name], state="success")
@@ -40,6 +41,7 @@ def waits(runs, why):
         ("other_hour", "execution_delta=timedelta(hours=1)"),
         ("failed", "burnt.oven, which has ended as failed"),
         ("paused", "switched_off is paused"),
+        ("other_state", "check its allowed_states"),
         ("typo", "Did you mean oven?"),
         ("deferred", "at 2026-03-04 06:00 UTC, but burnt has no run for that date"),
     ],
@@ -80,6 +82,13 @@ def test_a_join_that_a_branch_always_skips(runs, why):
     assert "none_failed_min_one_success" in found["advice"]
     [asked] = why("price_refresh", "--task", "full")
     assert asked["evidence"][0] == "was skipped: the branch which chose incremental"
+
+
+def test_a_short_circuit_further_up_is_named(runs, why):
+    [found] = why("cut_short", "--task", "tidy")
+    assert found["evidence"][0].endswith(
+        "along with load: gate has short-circuited the tasks below it"
+    )
 
 
 def test_a_green_tasks_output_ends_in_an_error(runs, why):

@@ -4,15 +4,15 @@ import os
 from datetime import timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, Asset, task, task_group
+from airflow.sdk import DAG, Asset, AssetAlias, task, task_group
 
-FEED = Asset("prices_feed")
+FEED = AssetAlias("prices_feed")
 
 with DAG("prices_feed", schedule=None):
 
     @task(outlets=[FEED])
     def publish(outlet_events=None):
-        outlet_events[FEED].extra = {"file": "march.csv"}
+        outlet_events[FEED].add(Asset("prices_march"), extra={"file": "march.csv"})
 
     publish()
 
@@ -42,6 +42,16 @@ with DAG("prices", schedule=None, params={"shop": "none"}):
         task(lambda found: print("total", sum(found)), task_id="total")(sizes)
         BashOperator(task_id="tell", bash_command="echo {{ params.shop }} is stored")
 
+    @task
+    def since(prev_data_interval_end_success=None):
+        print(f"since {prev_data_interval_end_success}")
+
+    @task(inlets=[Asset("prices_march")])
+    def history(inlet_events=None):
+        print(len(inlet_events[Asset("prices_march")]))
+
+    since()
+    history()
     texts = fetch()
     parse.expand(text=texts)
     store(parse.override(task_id="sizes").expand(text=["a", "bc"]))

@@ -53,6 +53,8 @@ class Defers(BaseOperator):
 
 with dag("late_work"):
     [work(), aside()] >> quick()
+with dag("late_redone"):
+    work() >> quick()
 with dag("late_holder"):
     work.override(pool="late_pool")()
 with dag("late_pool"):

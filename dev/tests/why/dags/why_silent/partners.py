@@ -30,6 +30,9 @@ with DAG("hopeful", schedule=None):
     ExternalTaskSensor(task_id="paused", external_dag_id="switched_off", **SENSOR)
     ExternalTaskSensor(task_id="typo", external_dag_id="burnt", external_task_id="ovn", **SENSOR)
     ExternalTaskSensor(
+        task_id="other_state", external_dag_id="mill", allowed_states=["failed"], **SENSOR
+    )
+    ExternalTaskSensor(
         task_id="deferred",
         external_dag_id="burnt",
         execution_delta=timedelta(days=1),
@@ -63,11 +66,15 @@ with DAG("swallows", schedule=None):
     @task
     def and_recovers():
         at_the_end.function()
-        for step in ("Counting by hand", "Counted 7", "Stored"):
+        for step in ("Counting by hand", "Counted 7", "store.sh: finished"):
             print(step)
 
     at_the_end()
     and_recovers()
+
+with DAG("cut_short", schedule=None):
+    gate = task.short_circuit(lambda: False, task_id="gate")()
+    gate >> EmptyOperator(task_id="load") >> EmptyOperator(task_id="tidy", trigger_rule="all_done")
 
 with DAG("many_alike", schedule=None):
 

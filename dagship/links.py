@@ -159,16 +159,16 @@ def has_other_conf(api: AirflowClient, trigger: TaskInstance, child: DagRun) -> 
     )
 
 
-def was_replaced(api: AirflowClient, run: DagRun, among: list[Link]) -> bool:
-    """Return whether the trigger of a run has run again since, and has started another."""
+def replacement_of(api: AirflowClient, run: DagRun, among: list[Link]) -> DagRun | None:
+    """Return the other run that a run's trigger has started, if that task has run again."""
     for link in (it for it in among if it.kind == "trigger" and it.downstream == run.dag_id):
         for task in api.tasks(link.upstream, task_id=link.via, start_date_gte=run.queued_at).all():
             earlier = api.tries(task)[:-1] if task.try_number > 1 and run.queued_at else []
             spans = ((it.start_date, run.queued_at, it.end_date) for it in earlier)
             if any(start and at and end and start <= at <= end for start, at, end in spans):
                 child = child_of(api, task)
-                return bool(child and child.run_id != run.run_id)
-    return False
+                return child if child and child.run_id != run.run_id else None
+    return None
 
 
 def parent_of(api: AirflowClient, run: DagRun) -> TaskInstance | None:
@@ -225,7 +225,8 @@ def _in_source(api: AirflowClient, sensor: TaskInstance) -> list[datetime]:
         calls = [{it.arg: it.value for it in n.keywords} for n in nodes if isinstance(n, ast.Call)]
         name = sensor.task_id.rpartition(".")[2]
         [call] = (it for it in calls if getattr(it.get("task_id"), "value", None) == name)
-        if sensor.logical_date and SENSOR in call and not call.keys() & {None, "execution_date_fn"}:
+        is_open = "execution_date_fn" in call or (None in call and "execution_delta" not in call)
+        if sensor.logical_date and not is_open and SENSOR in call:
             match call.get("execution_delta"):
                 case None:
                     return [sensor.logical_date]

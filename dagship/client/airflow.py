@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from http import HTTPStatus
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -368,7 +369,11 @@ class AirflowClient(Api):
 
     def pause_backfill(self, backfill: Backfill, is_paused: bool) -> None:
         """Keep a backfill from starting its queued runs, or let it."""
-        self.request("PUT", path("backfills", backfill.id, "pause" if is_paused else "unpause"))
+        try:
+            self.request("PUT", path("backfills", backfill.id, "pause" if is_paused else "unpause"))
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:  # Airflow has closed it.
+                raise
 
     def runs_of(self, backfill: Backfill, **filters: object) -> list[DagRun]:
         """Return a backfill's runs. The API doesn't name them, but a DAG has one at a time."""

@@ -42,16 +42,19 @@ class Runner:
         connections: Values = None,
         variables: Values = None,
         upstream: Values = None,
+        events: Values = None,
         env: Mapping[str, str] | None = None,
     ) -> Outcome:
         texts = _texts(variables)
         shadowed = {f"AIRFLOW_VAR_{name.upper()}" for name in texts}
         environment = {k: v for k, v in self.environment.items() if k not in shadowed}
         environment |= {f"AIRFLOW_CONN_{k.upper()}": v for k, v in _texts(connections).items()}
-        given = (dict(params or {}), texts, dict(upstream or {}), environment | dict(env or {}))
+        inputs = (dict(params or {}), texts, dict(upstream or {}), dict(events or {}))
         assert self.process.stdin
         assert self.process.stdout
-        request = Request(dag_id, task, date and str(date), *given, only_renders)
+        request = Request(
+            dag_id, task, date and str(date), *inputs, environment | dict(env or {}), only_renders
+        )
         try:
             self.process.stdin.write(pickle.dumps(request))
             self.process.stdin.flush()

@@ -119,7 +119,7 @@ class Repair:
         """Let the next date start only once the updates of the last one have got their runs."""
         is_running = any(run.state == "running" for run in left)
         is_held = bool(left and (is_running or self.tree.backed_up(self.client)))
-        if is_held != self._is_held and not self.client.has_closed(backfill):
+        if is_held != self._is_held:
             self.client.pause_backfill(backfill, is_held)
             self._is_held = is_held
 

@@ -19,10 +19,9 @@ from dagship.target import Target
 log = logging.getLogger(__name__)
 
 
-def in_waves(target: Target, runs: list[DagRun]) -> list[list[DagRun]]:
+def _in_waves(target: Target, runs: list[DagRun], among: list[links.Link]) -> list[list[DagRun]]:
     """Return the runs in groups, each of which depends only on the groups before it."""
     client, names = target.client, sorted({run.dag_id for run in runs})
-    among = links.between_dags(client)
     depth: dict[str, int] = {}
     for name in upstream_first(names, among):
         above = (depth.get(link.upstream, -1) for link in among if link.downstream == name)
@@ -36,7 +35,7 @@ def in_waves(target: Target, runs: list[DagRun]) -> list[list[DagRun]]:
         log.info(f"{child.dag_id} {child.run_id} is left to the task that triggers it")
     left = {(child.dag_id, child.run_id) for child in children}
     for run in (it for it in runs if it.triggered_by == "operator"):
-        if links.was_replaced(client, run, among):
+        if links.replacement_of(client, run, among):
             log.info(
                 f"{run.dag_id} {run.run_id} is left out, since its trigger has started another"
             )
@@ -57,7 +56,8 @@ def retry_all(
     unpause: bool,
 ) -> tuple[list[DagRun], dict[str, str]]:
     """Return the runs that were retried, as they are now, and the reason for each that was not."""
-    client, waves, waits = target.client, in_waves(target, runs), Waits(target)
+    client, waits = target.client, Waits(target)
+    waves = _in_waves(target, runs, among := links.between_dags(client))
     total, retried, refused = sum(map(len, waves)), list[DagRun](), dict[str, str]()
     for wave in waves:
         going = []
@@ -79,6 +79,15 @@ def retry_all(
                 left = [run for run in left if retry_during_outage(partial(_goes_on, target, run))]
         retried += map(client.run, going)
     show(total, total)
+    for run in (it for it in runs if not any(it in wave for wave in waves)):
+        other = links.replacement_of(client, run, among)
+        if other and client.snapshot(other).is_sound:
+            client.change_run(run, state="success", note=f"{other.run_id} has done its work.")
+            log.info(f"{run.dag_id} {run.run_id} is marked as a success, as its replacement is one")
+        elif not client.snapshot(run).is_sound:
+            refused[f"{run.dag_id} {run.run_id}"] = (
+                "it was left to its trigger, which did not mend it"
+            )
     return retried, refused
 
 

@@ -50,11 +50,11 @@ class Tree:
 
         def below(dag_id: str, margin: str) -> Iterator[str]:
             own = [link for link in self.links if link.upstream == dag_id]
-            for link in own:
-                name = link.downstream
-                branch, trunk = ("└─", "   ") if link is own[-1] else ("├─", "│  ")
+            for name in (names := list(dict.fromkeys(link.downstream for link in own))):
+                branch, trunk = ("└─", "   ") if name == names[-1] else ("├─", "│  ")
+                ways = (_HOW[it.kind].format(it.via) for it in own if it.downstream == name)
                 count = "see above" if name in drawn else counts[name]
-                yield f"{margin}{branch} {name}: {count} ({_HOW[link.kind].format(link.via)})"
+                yield f"{margin}{branch} {name}: {count} ({abbreviate_list(ways)})"
                 if name not in drawn:
                     drawn.add(name)
                     yield from below(name, margin + trunk)

@@ -31,6 +31,7 @@ class Request:
     params: dict[str, Any]
     variables: dict[str, str]
     upstream: dict[str, Any]  # return values, by task id
+    events: dict[str, dict[str, Any]]  # the `extra` of an event, by its asset's name
     environment: dict[str, str]
     only_renders: bool = False
 
@@ -116,6 +117,11 @@ def _run(request: Request, copy: Path, outcome: Outcome) -> None:
     if request.only_renders and not any(task.template_fields for task in tasks):
         outcome.rendered = {}
         return
+    with compat.create_session() as db:
+        for name, extra in request.events.items():
+            if not (asset := db.query(compat.AssetModel).filter_by(name=name).first()):
+                raise CommandError(f"{request.dag_id} has no asset {name}")
+            db.add(compat.AssetEvent(asset_id=asset.id, extra=extra))
     stored_dag = foreground.stored(dag, chosen)
     run = session.run_for(dag, stored_dag, request.date, request.params)
 

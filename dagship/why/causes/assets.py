@@ -56,9 +56,10 @@ def missed_event(deployment: Deployment, dag: DagDetails) -> Diagnosis | None:
             advice = (
                 "Airflow queues no update for a DAG that is paused or not yet deployed, and "
                 "unpausing doesn't make up for it. Nor does it queue one that comes while another "
-                "is queued. The next update's run gets this one too; to go on now, run the DAG."
+                "is queued. The next update's run gets this one too.\n"
+                "A run by hand gets no events, so if the DAG reads them, run the producer again."
             )
-            by_hand = [steps.trigger(dag.dag_id)]
+            by_hand = [steps.trigger(dag.dag_id, "Otherwise")]
             return Diagnosis(Cause.MISSED_EVENT, summary, "check", advice, [_quote(event)], by_hand)
     return None
 

@@ -54,6 +54,24 @@ def of_task(run: Run, task: TaskInstance, checked: datetime | None) -> Diagnosis
     )
 
 
+def with_partner(found: Diagnosis, run: Run, task: TaskInstance) -> Diagnosis:
+    """Return a failed sensor's or trigger's diagnosis, with the other run as that is now."""
+    api, others = run.deployment.api, list[DagRun | None]()
+    fields = getattr(run.definitions.get(task.task_id), "template_fields", None) or ()
+    with suppress(ApiError):
+        if links.SENSOR in fields and (awaited := links.awaited_by(api, task)):
+            others = [api.run_at(awaited.dag_id, date) for date in awaited.dates]
+        elif links.TRIGGER in fields:
+            others = [links.child_of(api, task)]
+    if not (other := min(filter(None, others), key=lambda it: it.state == "success", default=None)):
+        return found
+    text = f"{other.dag_id} {other.run_id}, whose state is now {other.state}"
+    ask = [] if other.state == "success" else [steps.why("That run", other.dag_id, other.run_id)]
+    return found.extended(
+        evidence=[Quote("other run", text, (Subject.from_run(other),))], steps=ask
+    )
+
+
 def _in_run(
     run: Run,
     awaited: links.Awaited,
@@ -87,6 +105,7 @@ def _in_run(
 def _no_run(run: Run, awaited: links.Awaited, dag: DagDetails, date: datetime) -> Diagnosis:
     waits = f"is waiting for {awaited} at {format_time(date)}"
     start = [steps.trigger(dag.dag_id, "Run that date", date.isoformat().replace("+00:00", "Z"))]
+    start[:0] = [steps.unpause(dag.dag_id)] if dag.is_paused else []
     coming = dag.next_dagrun_logical_date
     if not coming and (starter := _starter(run, dag.dag_id)) and not dag.is_paused:
         advice = f"{starter} triggers {dag.dag_id}. The wait ends only if it gives that very date."

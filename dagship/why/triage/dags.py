@@ -1,5 +1,6 @@
 """Diagnosing a DAG, or all of them, when no run is named."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dagship.client.records import OPEN_STATES, Dag, DagDetails, DagRun, RunKey
@@ -16,6 +17,7 @@ Findings = tuple[list[Diagnosis], list[str]]
 
 MOST_OPEN_RUNS = 3
 MOST_DAGS = 10
+MOST_CONSUMERS = 30
 
 
 def diagnose_dag(deployment: Deployment, dag: DagDetails, unlimited: bool = False) -> Findings:
@@ -103,11 +105,25 @@ def diagnose_deployment(deployment: Deployment, unlimited: bool = False) -> Find
         found.append(Diagnosis(Cause.NOT_READ, summary, "check", "Ask about each.", evidence, ask))
     elif older := unrepaired.unread(backlog, []):
         found.append(older)
+    found += _missed_events(deployment, unlimited) if deployment.schedules else []
     seen = ["the heartbeats of Airflow's components"] if deployment.schedules else []
     seen += ["the import errors", "all runs of those DAGs, for a failure that nobody has repaired"]
+    if deployment.schedules:
+        which = "the unpaused DAGs" if unlimited else f"up to {MOST_CONSUMERS} unpaused DAGs"
+        seen.append(f"{which} that assets start, for an update that has started no run")
     if chosen:
         seen.append(f"the oldest open runs of {abbreviate_list(chosen)}")
     return across_runs(found), seen
+
+
+def _missed_events(deployment: Deployment, unlimited: bool) -> Iterator[Diagnosis]:
+    api = deployment.api
+    consumers = [
+        it for it in api.dags(paused=False).all() if "Asset" in (it.timetable_summary or "")
+    ]
+    for dag in consumers if unlimited else consumers[:MOST_CONSUMERS]:
+        if missed := assets.missed_event(deployment, api.dag(dag.dag_id)):
+            yield replace(missed, subject=Subject(dag.dag_id))
 
 
 def _needs_action(diagnosis: Diagnosis) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain, groupby, zip_longest
 
 from dagship.client.airflow import READERS
 from dagship.client.records import TaskInstance
-from dagship.why.causes import ended, never_started, pods, stopped
+from dagship.why.causes import ended, never_started, partners, pods, stopped
 from dagship.why.causes.context import in_context
 from dagship.why.causes.history import history
 from dagship.why.causes.unreadable import log_problem
@@ -88,6 +88,7 @@ def _diagnose(failed: TaskTry) -> Diagnosis:
     whole_log = [steps.logs(Subject.from_task(task))] if failed.log.has_messages else []
     dag_code = partial(run.dag_source, task)
     found = in_context(found, failed.log, run.reasons, dag_code, run.deployment.local)
+    found = partners.with_partner(found, run, task)
     return found.extended(evidence=gaps, steps=whole_log).of_task(task)
 
 

@@ -190,4 +190,5 @@ def test_a_run_that_its_trigger_has_replaced_is_not_retried(chain, checkout):
     api.post("variables", {"key": "shape_is_up", "value": "yes"})
     for name in ("shape_parent", "shape_fragile"):
         assert checkout.dagship("retry", name, "--since=1h", "--yes").returncode == 0
-    assert api.runs("shape_fragile", state="success").count() == 1
+    assert [it.try_number for it in api.tasks("shape_fragile").all()] == [1, 1]
+    assert checkout.dagship("why", "shape_fragile").returncode == 0

@@ -7,7 +7,7 @@ DAG = """
 import json, urllib.request
 from datetime import date
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, Connection, Variable, task
+from airflow.sdk import DAG, Asset, Connection, Variable, task
 
 with DAG("orders", schedule=None, params={"shop": "north"}):
     @task
@@ -27,6 +27,13 @@ with DAG("orders", schedule=None, params={"shop": "north"}):
     total(gross.expand(net=extract()))
     BashOperator(task_id="tell", bash_command="touch MARK; echo {{ params.shop }} {{ ds }}",
                  env={"API_KEY": "{{ ds }}"})
+
+with DAG("mart", schedule=[Asset("raw")]):
+    @task
+    def build(triggering_asset_events=None):
+        return [event.extra for event in triggering_asset_events[Asset("raw")]]
+
+    build()
 
 with DAG("fresh", schedule=None):
     look = task(lambda: Variable.get("done", "no"), task_id="look")
@@ -49,6 +56,9 @@ def test_a_template_is_rendered_and_its_task_does_not_run(render):
     assert fields["bash_command"].endswith("echo south 2026-03-05")
     assert fields["env"] == {"API_KEY": "2026-03-05"}
     assert not pathlib.Path("MARK").exists()
+
+def test_an_asset_event(run_dag):
+    assert run_dag("mart", events={"raw": {"day": 5}}).returned == {"build": [{"day": 5}]}
 
 def test_the_whole_dag(run_dag, site):
     site.files["/orders"] = b"[10, 20]"
@@ -80,4 +90,4 @@ def test_a_teams_own_tests_pass(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "dagship.testing.plugin", "--durations=9"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     print(done.stdout, done.stderr)
-    assert "6 passed" in done.stdout
+    assert "7 passed" in done.stdout

@@ -29,11 +29,8 @@ log = logging.getLogger(__name__)
 
 class Repair:
     def __init__(self, backfiller: Backfiller) -> None:
-        self.backfiller, self.client, self.root = (
-            backfiller,
-            backfiller.client,
-            backfiller.dag.dag_id,
-        )
+        self.backfiller, self.client = backfiller, backfiller.client
+        self.root = backfiller.dag.dag_id
         self.tree = Tree.below(self.client, self.root)
         self.latest = self.client.latest_backfill(self.root)
         self._is_held: bool | None = None

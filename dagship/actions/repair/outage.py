@@ -2,49 +2,53 @@
 
 import logging
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 
 from dagship import links
 from dagship.actions import follow
 from dagship.actions.repair import triggers
-from dagship.actions.repair.tree import upstream_first
+from dagship.actions.repair.tree import Tree, upstream_first
 from dagship.actions.retry import retry
 from dagship.actions.waits import Waits
+from dagship.client.airflow import AirflowClient
 from dagship.client.api import retry_during_outage
 from dagship.client.records import FAILED_STATES, DagRun
 from dagship.errors import CommandError
+from dagship.links import Link
 from dagship.target import Target
 
 log = logging.getLogger(__name__)
 
 
-def _in_waves(target: Target, runs: list[DagRun], among: list[links.Link]) -> list[list[DagRun]]:
+def _left_to_triggers(client: AirflowClient, runs: list[DagRun], every: list[Link]) -> list[DagRun]:
+    """Return the runs whose trigger has started their work again, or will when it is retried."""
+    parents = {link.upstream for link in every if link.kind == "trigger"}
+    tasks = (it for run in runs if run.dag_id in parents for it in client.tasks_of(run))
+    waiting = (it for it in tasks if it.state == "failed" and links.awaits_child(client, it))
+    children = filter(None, (links.child_of(client, task) for task in waiting))
+    keys = {(child.dag_id, child.run_id) for child in children}
+    return [
+        run
+        for run in runs
+        if run.triggered_by == "operator"
+        if (run.dag_id, run.run_id) in keys or links.replacement_of(client, run, every)
+    ]
+
+
+def _in_waves(runs: list[DagRun], tree: Tree) -> list[list[DagRun]]:
     """Return the runs in groups, each of which depends only on the groups before it."""
-    client, names = target.client, sorted({run.dag_id for run in runs})
     depth: dict[str, int] = {}
-    for name in upstream_first(names, among):
-        above = (depth.get(link.upstream, -1) for link in among if link.downstream == name)
-        depth[name] = max(above, default=-1) + 1
-    # A trigger that has failed with its run starts that work again, so the run needs no retry.
-    parents = {link.upstream for link in among if link.kind == "trigger"}
-    failed = (it for run in runs if run.dag_id in parents for it in client.tasks_of(run))
-    waiting = (it for it in failed if it.state == "failed" and links.awaits_child(client, it))
-    children = list(filter(None, (links.child_of(client, task) for task in waiting)))
-    for child in children:
-        log.info(f"{child.dag_id} {child.run_id} is left to the task that triggers it")
-    left = {(child.dag_id, child.run_id) for child in children}
-    for run in (it for it in runs if it.triggered_by == "operator"):
-        if links.replacement_of(client, run, among):
-            log.info(
-                f"{run.dag_id} {run.run_id} is left out, since its trigger has started another"
-            )
-            left.add((run.dag_id, run.run_id))
-    waves: dict[int, list[DagRun]] = {}
-    for run in sorted(runs, key=lambda run: (depth[run.dag_id], run.run_after)):
-        if (run.dag_id, run.run_id) not in left:
-            waves.setdefault(depth[run.dag_id], []).append(run)
-    return list(waves.values())
+    for name in tree.order:
+        depth[name] = max((depth.get(it.upstream, -1) for it in tree.into(name)), default=-1) + 1
+    waves: dict[tuple[int, int], list[DagRun]] = defaultdict(list)
+    turns = Counter[str]()
+    for run in sorted(runs, key=lambda run: run.run_after):
+        waves[depth[run.dag_id], turns[run.dag_id]].append(run)
+        if tree.feeds_assets(run.dag_id):  # Asset updates that come together can be lost.
+            turns[run.dag_id] += 1
+    return [waves[key] for key in sorted(waves)]
 
 
 def retry_all(
@@ -57,9 +61,17 @@ def retry_all(
 ) -> tuple[list[DagRun], dict[str, str]]:
     """Return the runs that were retried, as they are now, and the reason for each that was not."""
     client, waits = target.client, Waits(target)
-    waves = _in_waves(target, runs, among := links.between_dags(client))
+    every = links.between_dags(client)
+    order = upstream_first(sorted({run.dag_id for run in runs}), every)
+    tree = Tree(order, [it for it in every if it.upstream in order])
+    for run in (spared := _left_to_triggers(client, runs, every)):
+        log.info(f"{run.dag_id} {run.run_id} is left to the task that triggers it")
+    waves = _in_waves([run for run in runs if run not in spared], tree)
     total, retried, refused = sum(map(len, waves)), list[DagRun](), dict[str, str]()
     for wave in waves:
+        # Without schedules, no update gets a run.
+        while target.schedules and time.monotonic() < deadline and tree.backed_up(client):
+            time.sleep(follow.POLL_SECONDS)
         going = []
         for run in wave:
             try:
@@ -79,15 +91,13 @@ def retry_all(
                 left = [run for run in left if retry_during_outage(partial(_goes_on, target, run))]
         retried += map(client.run, going)
     show(total, total)
-    for run in (it for it in runs if not any(it in wave for wave in waves)):
-        other = links.replacement_of(client, run, among)
+    for run in spared:
+        other = links.replacement_of(client, run, every)
         if other and client.snapshot(other).is_sound:
             client.change_run(run, state="success", note=f"{other.run_id} has done its work.")
             log.info(f"{run.dag_id} {run.run_id} is marked as a success, as its replacement is one")
         elif not client.snapshot(run).is_sound:
-            refused[f"{run.dag_id} {run.run_id}"] = (
-                "it was left to its trigger, which did not mend it"
-            )
+            refused[f"{run.dag_id} {run.run_id}"] = "its trigger did not mend it"
     return retried, refused
 
 

@@ -42,7 +42,8 @@ class Tree:
         for name in {link.downstream for link in self.links if link.kind == "asset"}:
             if queued := client.queued_assets(name):
                 dag = client.dag(name)
-                found += [] if dag.is_paused or links.lacking(client, dag, queued) else [name]
+                if not (dag.is_paused or links.lacking(client, dag, queued)):
+                    found.append(name)
         return found
 
     def drawing(self, counts: Mapping[str, str]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from dagship import compat, params
 from dagship.client.records import FINISHED_STATES, XComKey
 from dagship.dates import show
 from dagship.errors import CommandError
-from dagship.local.runner import live_log, new_run
+from dagship.local.runner import live_log, new_run, upstream
 from dagship.local.runner.inputs import Chosen, Inputs
 from dagship.local.runner.recording import Recording
 from dagship.local.runner.results import Result
@@ -39,9 +39,7 @@ def failed_tasks(recording: Recording, dag: Any) -> Chosen:
     if gone := sorted(chosen.keys() - dag.task_dict.keys()):
         raise CommandError(f"{abbreviate_list(gone)} failed, but is not in this code; use --task")
     # A task below a mapped one needs the results of all its instances.
-    above = {
-        it for name in chosen for it in dag.get_task(name).get_flat_relative_ids(upstream=True)
-    }
+    above = {it for name in chosen for it in upstream.above([dag.get_task(name)])}
     return {name: set() if name in above else chosen[name] - {-1} for name in chosen}
 
 
@@ -61,9 +59,7 @@ def inputs(
     say(_code(recording, Path(dag.fileloc)))
     unusable = {it.task_id: why for it, value in recording.xcoms if (why := _flaw(it, value))}
     ended = {it.task_id for it in recording.tasks if it.state in FINISHED_STATES}
-    above = {
-        it for name in chosen for it in dag.get_task(name).get_flat_relative_ids(upstream=True)
-    }
+    above = upstream.above([dag.get_task(name) for name in chosen])
     unusable |= dict.fromkeys(above - ended, "has not run there")
 
     def objection(task: Any, message: Any) -> str | None:
@@ -102,14 +98,16 @@ def _connections() -> list[str]:
 
 def _code(recording: Recording, file: Path) -> str:
     run = recording.run
-    version = f"version {recording.version}" + (
-        f" ({run.bundle_version})" if run.bundle_version else ""
-    )
+    bundle = f" ({run.bundle_version})" if run.bundle_version else ""
+    ran = f"The run had version {recording.version}{bundle} of the DAG"
     if not recording.code:
-        return f"The code was not compared with {version} of the DAG, which Airflow doesn't show."
-    is_same = recording.code.splitlines() == file.read_text("utf-8").splitlines()
-    verdict = "is the same as in" if is_same else "differs from"
-    return f"{file.name} {verdict} {version} of the DAG. Airflow doesn't show the other files."
+        return f"{ran}, whose code Airflow doesn't show."
+    if recording.code.splitlines() != file.read_text("utf-8").splitlines():
+        return f"{ran}, and {file.name} differs from that."
+    return (
+        f"{ran}. {file.name} is the same as Airflow's copy, which follows any later edit that "
+        "keeps the DAG's structure. No other file was compared."
+    )
 
 
 def _differences(recording: Recording, task: Any, rendered: dict[str, Any]) -> Iterator[str]:
@@ -120,9 +118,7 @@ def _differences(recording: Recording, task: Any, rendered: dict[str, Any]) -> I
         return
     for name in sorted({*real.rendered_fields, *rendered}):
         there, here = (_text(it.get(name)) for it in (real.rendered_fields, rendered))
-        if there != here and not re.fullmatch(
-            ".*".join(map(re.escape, there.split(MASKED))), here, re.S
-        ):
+        if not re.fullmatch(".*".join(map(re.escape, there.split(MASKED))), here, re.DOTALL):
             lines = difflib.unified_diff(there.splitlines(), here.splitlines(), n=0, lineterm="")
             yield f"{name} of {real.name} differs from the real run (-) in the replay (+):"
             changed = [it for it in list(lines)[2:] if not it.startswith("@@")]

@@ -124,27 +124,22 @@ def _run(request: Request, copy: Path, outcome: Outcome) -> None:
             db.add(compat.AssetEvent(asset_id=asset.id, extra=extra))
     stored_dag = foreground.stored(dag, chosen)
     run = session.run_for(dag, stored_dag, request.date, request.params)
+    absent = {(dag.dag_id, name) for name in dag.task_dict.keys() - {*chosen, *request.upstream}}
 
     def objection(task: Any, message: Any) -> str | None:
-        kind, absent = type(message).__name__, dag.task_dict.keys() - {*chosen, *request.upstream}
+        kind = type(message).__name__
         if request.only_renders and kind == "SetRenderedFields":  # It comes before the task's work.
             outcome.rendered = message.rendered_fields
             return "rendered"
-        if (
-            kind.startswith("GetXCom")
-            and message.dag_id == dag.dag_id
-            and message.task_id in absent
-        ):
+        if kind.startswith("GetXCom") and (message.dag_id, message.task_id) in absent:
             return f"give the result of {message.task_id} in `upstream`"
         return None
 
     given = {name: _result(dag.get_task(name), value) for name, value in request.upstream.items()}
     ended = session.execute(dag, stored_dag, chosen, Inputs(run, given, objection), copy)
     session.report(ended, Path.cwd(), None)
-    outcome.state, outcome.states = (
-        ended.state,
-        {foreground.name_of(it): it.state for it in ended.logs},
-    )
+    outcome.state = ended.state
+    outcome.states = {foreground.name_of(it): it.state for it in ended.logs}
     outcome.xcoms = {name: {} for name in outcome.states}
     for result in results.of_run(copy, dag.dag_id, run.run_id, chosen):
         for index, key, value in result.values:

@@ -80,10 +80,8 @@ def incomplete(deployment: Deployment, dag: DagDetails, has_run: bool) -> Diagno
     if can_end and has_run and not queued:
         return None
     summary = f"it waits for an update of {abbreviate_list(it.name for it in missing)}"
-    if queued:
-        summary += (
-            f", and has that of {abbreviate_list(it.name for it in awaited if it.id in queued)}"
-        )
+    if come := abbreviate_list(it.name for it in awaited if it.id in queued):
+        summary += f", and has that of {come}"
     evidence = [
         Quote("schedule", f"{abbreviate_list(sorted(dag_ids))} updates {name}")
         for name, dag_ids in producers.items()
@@ -93,9 +91,8 @@ def incomplete(deployment: Deployment, dag: DagDetails, has_run: bool) -> Diagno
         first = min(producers[stuck[0].name])
         advice = "The wait won't end while it is. Find out why it was paused, and unpause it."
         summary += f", but {first} is paused"
-        return Diagnosis(
-            Cause.ENDLESS_WAIT, summary, "fix", advice, evidence, [steps.unpause(first)]
-        )
+        unpause = [steps.unpause(first)]
+        return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence, unpause)
     ask = [steps.why("That DAG", min(each)) for each in producers.values() if each][:1]
     advice = "It runs once that has come."
     return Diagnosis(Cause.WAITING_FOR_ASSETS, summary, "wait", advice, evidence, ask)

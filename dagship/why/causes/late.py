@@ -116,10 +116,9 @@ def words(stretch: Stretch) -> str:
 def _notable(timeline: Timeline) -> list[Stretch]:
     """Return the stretches that have made a run late, or else its longest, in their order."""
     if timeline.is_late:
-        # Only the longest tasks were compared, and a task that is new has no usual time.
         least = max(NOTABLE, timeline.late_by / 10)
         ranked = sorted(timeline.stretches, key=lambda it: -it.excess)
-        chosen = [it for it in ranked if it.excess >= least]
+        chosen = [it for it in ranked if it.is_compared and it.excess >= least]
     else:
         ranked = sorted(timeline.stretches, key=lambda it: -it.seconds)
         chosen = [it for it in ranked if it.seconds >= max(1, timeline.seconds / 10)]

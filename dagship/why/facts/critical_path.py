@@ -63,14 +63,14 @@ def timeline(
         parts = readers.map(lambda leg: [*_stretches(run, leg, leg in longest, seen)], legs)
         stretches = [*_before_start(run, began, started), *(it for part in parts for it in part)]
     late_by = 0 if typical is None else (end - began).total_seconds() - typical
-    subject = Subject.from_task(last) if until and last else run.subject
-    own = (began, end, is_open, len(samples), typical)
-    if not (before := _starter(run, seen)):
-        return Timeline(subject, stretches, *own, late_by, usual.margin(samples))
-    margin = max(usual.margin(samples), before.margin)
-    return Timeline(
-        subject, [*before.stretches, *stretches], *own, late_by + before.late_by, margin
+    subject, margin = (
+        Subject.from_task(last) if until and last else run.subject,
+        usual.margin(samples),
     )
+    if before := _starter(run, seen):
+        stretches[:0] = before.stretches
+        late_by, margin = late_by + before.late_by, max(margin, before.margin)
+    return Timeline(subject, stretches, began, end, is_open, len(samples), typical, late_by, margin)
 
 
 def _begin(run: Run) -> datetime:
@@ -153,7 +153,7 @@ def _stretches(run: Run, leg: _Leg, is_long: bool, seen: frozenset[Subject]) -> 
     for phase in spans:
         stretch = Stretch(Subject.from_task(task), phase, spans[phase], typical.get(phase))
         if not is_long or stretch.seconds < NOTABLE:
-            yield stretch
+            yield replace(stretch, is_compared=is_long)
         elif phase in (Phase.LIMIT, Phase.WORKER):
             yield holders.of_task(stretch, run, task)
         elif phase in (Phase.SCHEDULER, Phase.RETRY):

@@ -101,9 +101,8 @@ class Usual:
                 took = {it: sum((b - a).total_seconds() for a, b in spans[it]) for it in spans}
                 if earlier.try_number > 1:
                     took[Phase.RETRY] = took.pop(Phase.SCHEDULER, 0)
-                samples.append(
-                    took | dict.fromkeys(_WAITING, sum(took.get(it, 0) for it in _WAITING))
-                )
+                waited = sum(took.get(it, 0) for it in _WAITING)
+                samples.append(took | dict.fromkeys(_WAITING, waited))
         if len(samples) < FEWEST_RUNS:
             return {}
         return {phase: median(each.get(phase, 0) for each in samples) for phase in Phase}

@@ -31,6 +31,7 @@ class Stretch:
     waited_for: str = ""  # such as "the pool dw", where the API shows it
     note: str = ""
     subjects: tuple[Subject, ...] = ()  # those that the note names
+    is_compared: bool = True  # with earlier runs, which may all lack it
     is_awaited: bool = False  # It is in a run for which another stretch has waited meanwhile.
 
     @property

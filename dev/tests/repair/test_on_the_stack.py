@@ -149,6 +149,15 @@ def test_an_outage_is_retried_upstream_first(chain, checkout):
     assert list(chain.work())[-2:] == ["mart 2026-03-02", "report 2026-03-02"]
 
 
+def test_retried_producers_lose_no_update(chain, checkout):
+    chain.feed("last")
+    (down := chain.folder / "raw.down").touch()
+    assert checkout.dagship(*REDO).returncode == 1
+    down.unlink()
+    assert checkout.dagship("retry", "chain_load", "--since=1h", "--yes").returncode == 0
+    wait_for(lambda: chain.values("staging") == {"last"}, "each day to be staged", 60)
+
+
 def test_a_failure_is_replayed_in_another_checkout_up_to_a_breakpoint(chain, checkout):
     api = chain.api
     run = api.trigger("prices", {"shop": "north"}, datetime(2026, 3, 5, tzinfo=UTC))

@@ -51,7 +51,7 @@ def test_the_failed_instance_gets_the_runs_inputs_and_none_stays(embedded, faile
     assert "--- parse[0]" not in done.stderr
     assert "shop (localhost)" in done.stderr
     assert "swordfish" not in done.stderr
-    assert "prices.py differs from version 1" in done.stderr
+    assert "version 1 of the DAG, and prices.py differs from that" in done.stderr
     assert embedded.api.events().count() == before
     files = (file for file in laptop.project.rglob("*") if file.is_file())
     assert [file for file in files if text.encode() in file.read_bytes()] == []

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from xml.etree import ElementTree
 
 from dagship.init import template
 from dagship.local import settings
@@ -20,6 +21,20 @@ from dev import REPO
 
 REPEATS = 3
 BASELINE = "`airflow dags test`"
+FIXTURE_TESTS = """
+import pytest
+
+pytestmark = pytest.mark.parametrize("repeat", range(6))
+
+def test_the_whole_DAG(run_dag, repeat):
+    assert run_dag("hello").state == "success"
+
+def test_one_task(run_dag, repeat):
+    assert run_dag("hello", "compose").state == "success"
+
+def test_rendering_a_task(render, repeat):
+    assert render("hello", "compose")
+"""
 Command = Callable[[], subprocess.CompletedProcess[str]]
 
 
@@ -47,6 +62,20 @@ def stock_airflow(checkout: Checkout) -> Command:
     )
 
 
+def in_pytest(checkout: Checkout) -> dict[str, float]:
+    """Return the median time of a test with each fixture. The first test imports Airflow."""
+    (checkout.project / "test_fixtures.py").write_text(FIXTURE_TESTS)
+    report = checkout.project / "junit.xml"
+    options = ["-p", "dagship.testing.plugin", f"--junitxml={report}", "test_fixtures.py"]
+    command = [sys.executable, "-m", "pytest", *options]
+    subprocess.run(command, cwd=checkout.project, check=True, capture_output=True)
+    times: dict[str, list[float]] = {}
+    for case in list(ElementTree.parse(report).iter("testcase"))[1:]:
+        name = case.attrib["name"].partition("[")[0].removeprefix("test_").replace("_", " ")
+        times.setdefault(f"under pytest, {name}", []).append(float(case.attrib["time"]))
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Site() as site:
         checkout = Checkout(Project.at(REPO), Path(folder), site)
@@ -67,6 +96,7 @@ def main() -> None:
         with checkout.up("--port", 0):
             seconds(run)  # unpauses the DAG, whose scheduled run would compete
             times |= medians({"`dagship run`, with `dagship up` running": run})
+        times |= in_pytest(checkout)
     print(f"| Command | Time | Against {BASELINE} |\n|---|---|---|")
     for name, taken in times.items():
         print(f"| {name} | {taken:.1f} s | {taken / times[BASELINE]:.2f} |")

@@ -97,6 +97,7 @@ def kill_a_writing_worker(stack, s3):
     return stack.api.task(task, "transform").state != "success"
 
 
+@pytest.mark.slow
 def test_a_disturbed_backfill_ends_with_the_same_lake(stack, site, calm_lake, switched_on):
     api, s3 = stack.api, stack.s3()
     for number, hour in enumerate(PUBLISHED):

@@ -100,9 +100,9 @@ def _code(recording: Recording, file: Path) -> str:
     run = recording.run
     bundle = f" ({run.bundle_version})" if run.bundle_version else ""
     ran = f"The run had version {recording.version}{bundle} of the DAG"
-    if not recording.code:
-        return f"{ran}, whose code Airflow doesn't show."
-    if recording.code.splitlines() != file.read_text("utf-8").splitlines():
+    if not (recording.code and file.is_file()):  # It may lie in an archive.
+        return f"{ran}, whose code could not be compared."
+    if recording.code.splitlines() != file.read_text("utf-8", "replace").splitlines():
         return f"{ran}, and {file.name} differs from that."
     return (
         f"{ran}. {file.name} is the same as Airflow's copy, which follows any later edit that "

@@ -54,7 +54,7 @@ def test_init_gives_dags_in_a_package_no_image_and_no_sample(dagship, layouts):
     before = contents(root := layouts[2])
     dagship("init", cwd=root)
     assert {name.partition("/")[0] for name in contents(root).keys() - before.keys()} == {
-        *(".github", ".gitignore", "Makefile", "tests", "vendor")
+        *(".github", ".gitignore", ".vscode", "AGENTS.md", "Makefile", "tests", "vendor")
     }
     assert "need Airflow 3.3" in dagship("init", "--deploy", cwd=root, status=2).stderr
 

@@ -119,7 +119,7 @@ CHANGED = {
         ["t: uses the defaults of t, whose value changed"],
     ),
     "config": (python("return SIZES", CONFIG), "", "", ["t: uses SIZES, whose value changed"]),
-    "operator": (OPERATOR, "10", "20", ["t: runs dags/product.py:SIZE, which changed"]),
+    "operator": (OPERATOR, "10", "20", ["t: runs dags/operator.py:SIZE, which changed"]),
     "wrapped": (WRAPPED, "return 1", "return 2", ["t: runs dags/wrapped.py:t, which changed"]),
     "callback": (
         bash("bash_command='true', on_failure_callback=alert", ALERT),

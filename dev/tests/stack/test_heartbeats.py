@@ -23,6 +23,7 @@ def orphan(stack, held_dags):
 
 
 @pytest.mark.usefixtures("orphan")
+@pytest.mark.slow
 def test_tasks_outlast_a_minute_without_the_api_server(stack, hold):
     ends_during, ends_after = tasks = hold(), hold()
     for task in tasks:

@@ -59,6 +59,7 @@ def one_worker(stack):
     stack.restore()
 
 
+@pytest.mark.slow
 def test_smoke_names_a_wrong_secret_key_and_fixes_that_a_rename_has_broken(
     stack, one_worker, tmp_path
 ):

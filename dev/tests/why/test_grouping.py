@@ -35,7 +35,7 @@ def test_the_failures_of_dagship_test_follow_the_same_rule(tmp_path, errors, siz
     logs = {Subject("etl", "", "load", n): tmp_path / str(n) for n in range(len(errors))}
     for log, error in zip(logs.values(), errors, strict=True):
         log.write_text(failed(trace(error, OWN)))
-    report = diagnose_tasks(logs, tmp_path, lambda task: steps.command("Debug it", "pdb it"))
+    report = diagnose_tasks(logs, tmp_path, lambda task: [steps.command("Debug it", "pdb it")])
     assert [len(one.instances) for one in report.diagnoses] == sizes
     quoted = "\n".join(map(evidence, as_json(report)))
     assert [error for error in errors if error not in quoted] == []

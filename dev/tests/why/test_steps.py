@@ -60,7 +60,7 @@ def test_the_tab_links_each_instance_that_a_step_acts_on(api, parts):
         for one in diagnose_run(Deployment(api), "why_parts", "bad").diagnoses
         if "torn" in one.summary
     ]
-    clear, mark, _ = cards.card(torn, Shell())["steps"]
+    _, clear, mark, _ = cards.card(torn, Shell())["steps"]
     for step in (clear, mark):
         assert [span["text"] for span in step["spans"] if "to" in span] == ["load[1]", "load[2]"]
 

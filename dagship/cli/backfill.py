@@ -3,7 +3,6 @@
 import argparse
 import shlex
 import time
-from contextlib import suppress
 
 from dagship import why
 from dagship.actions.backfill import Backfiller, Range, Summary, label, name_of
@@ -71,12 +70,15 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _warn_of_others(target: Target, dag_id: str) -> None:
-    with suppress(ApiError):  # The user may have a right to this DAG alone.
+    try:
         set_off, stale = Tree.below(target.client, dag_id).after_a_lone_redo(target.client)
-        if set_off:
-            say(f"This will set off {', '.join(set_off)}.")
-        if stale:
-            say(f"This leaves {', '.join(stale)} stale. Add --downstream to repair what can be.")
+    except ApiError as error:  # The user may have a right to this DAG alone.
+        say(f"Other DAGs may depend on these runs, and could not be looked for: {error}")
+        return
+    if set_off:
+        say(f"This will set off {', '.join(set_off)}.")
+    if stale:
+        say(f"This leaves {', '.join(stale)} stale. Add --downstream to repair what can be.")
 
 
 def _repair(repair: Repair, args: argparse.Namespace) -> int:
@@ -95,17 +97,13 @@ def _repair(repair: Repair, args: argparse.Namespace) -> int:
         return 1
     print()
     for name, status in found.items():
-        results = [
-            f"{len(status.runs) - len(status.failed)} succeeded, {len(status.failed)} failed"
-        ]
-        results += [f"stale: {abbreviate_list(status.stale)}"] if status.stale else []
-        print(plain(f"{name}: {'; '.join(results)}"))
+        counts = f"{len(status.runs) - len(status.failed)} succeeded, {len(status.failed)} failed"
+        stale = f"; stale: {abbreviate_list(status.stale)}" if status.stale else ""
+        print(plain(f"{name}: {counts}{stale}"))
     target = repair.backfiller.target
     for status in (it for it in found.values() if it.failed):
-        named = {
-            name_of(status.runs[it]): status.runs[it]
-            for it in sorted(status.failed)[:MOST_DIAGNOSED]
-        }
+        failed = [status.runs[it] for it in sorted(status.failed)[:MOST_DIAGNOSED]]
+        named = {name_of(run): run for run in failed}
         print(f"\n{why.as_text(why.diagnose_dates(target.deployment(), named), target.shell)}")
     if any(it.failed for it in found.values()):
         print(plain(f"\nTo go on after the fix: {_again(args)} --downstream"))

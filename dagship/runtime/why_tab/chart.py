@@ -21,13 +21,13 @@ def chart(timeline: Timeline) -> Json | None:
     longest = sorted(took, key=lambda subject: -took[subject])[:MOST_ROWS]
 
     def row(subject: Subject, own: list[Stretch]) -> Json:
-        usual = [it.usual for it in own if it.usual is not None]
+        usual = timeline.usual_of(subject)
         name = f"{subject.dag_id}.{subject.name}" if subject.task_id else f"{subject.dag_id} starts"
-        excess = took[subject] - sum(usual)
+        excess = took[subject] - (usual or 0)
         return {
             "name": cards.link(subject, name),
             "took": format_span(took[subject]),
-            "usual": format_span(sum(usual)) if usual else "",
+            "usual": "" if usual is None else format_span(usual),
             "is_late": timeline.is_late and excess >= timeline.late_by / 10,
             "bars": [
                 {

@@ -10,13 +10,11 @@ from dagship.client.airflow import Listing
 from dagship.client.records import DagRun, TaskInstance
 from dagship.why.facts import phases
 from dagship.why.facts.deployment import Deployment
-from dagship.why.model.timeline import Phase
+from dagship.why.model.timeline import WAITING, Phase
 
 MOST_RUNS = 20
 FEWEST_RUNS = 3
 LEAST_DELAY = 10  # in seconds; a scheduler's loop and a worker's start vary by nearly that much
-# The timestamps of an earlier run can't tell these apart.
-_WAITING = (Phase.SCHEDULER, Phase.DEFERRED, Phase.SENSING)
 
 
 def begin(run: DagRun) -> datetime:
@@ -101,8 +99,8 @@ class Usual:
                 took = {it: sum((b - a).total_seconds() for a, b in spans[it]) for it in spans}
                 if earlier.try_number > 1:
                     took[Phase.RETRY] = took.pop(Phase.SCHEDULER, 0)
-                waited = sum(took.get(it, 0) for it in _WAITING)
-                samples.append(took | dict.fromkeys(_WAITING, waited))
+                waited = sum(took.get(it, 0) for it in WAITING)
+                samples.append(took | dict.fromkeys(WAITING, waited))
         if len(samples) < FEWEST_RUNS:
             return {}
         return {phase: median(each.get(phase, 0) for each in samples) for phase in Phase}

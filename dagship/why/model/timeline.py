@@ -20,6 +20,10 @@ class Phase(StrEnum):
     SENSING = "sensing"
 
 
+# The timestamps of an earlier run can't tell these apart, so they share one usual time.
+WAITING = (Phase.SCHEDULER, Phase.DEFERRED, Phase.SENSING)
+
+
 @dataclass(frozen=True)
 class Stretch:
     """All the time that one task instance, or a run before its first task, spent in one phase."""
@@ -61,6 +65,16 @@ class Timeline:
     def seconds(self) -> float:
         return (self.end - self.began).total_seconds()
 
+    def usual_of(self, subject: Subject) -> float | None:
+        """Return the usual seconds of all the phases of one task on the path."""
+        own = (it for it in self.stretches if it.subject == subject)
+        usual = {_pooled(it.phase): it.usual for it in own if it.usual is not None}
+        return sum(usual.values()) if usual else None
+
     @property
     def is_late(self) -> bool:
         return self.late_by > self.margin
+
+
+def _pooled(phase: Phase) -> Phase:
+    return WAITING[0] if phase in WAITING else phase

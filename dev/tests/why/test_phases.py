@@ -9,6 +9,8 @@ from dagship.client.records import EventLog, TaskInstance
 from dagship.why.causes import green
 from dagship.why.facts import TaskTry, phases, usual
 from dagship.why.log.attempt import attempts
+from dagship.why.model import Subject
+from dagship.why.model.timeline import Phase, Stretch, Timeline
 from dagship.wording import format_span
 
 TIMES = ("scheduled_when", "queued_when", "start_date", "end_date")
@@ -76,6 +78,13 @@ def test_a_task_near_its_workers_limit(memory, causes, tmp_path, monkeypatch):
     assert log.usage.memory > 10
     log.usage = log.usage._replace(memory=memory)
     assert [it.cause for it in green.doubts(TaskTry(None, instance(), log))] == causes
+
+
+def test_a_tasks_usual_time_counts_its_waiting_once():
+    usuals = {Phase.SCHEDULER: 3, Phase.DEFERRED: 3, Phase.WORK: 2}
+    stretches = [Stretch(Subject("dag"), phase, [], usual) for phase, usual in usuals.items()]
+    timeline = Timeline(Subject("dag"), stretches, at(0), at(9), False, 3, 5, 4, 10)
+    assert timeline.usual_of(Subject("dag")) == 5
 
 
 def test_a_span_in_words():

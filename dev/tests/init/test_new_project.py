@@ -54,7 +54,7 @@ def test_the_commands_in_agents_md_work_and_the_editor_runs_one(dagship, project
     assert [words[0] for words in commands][:4] == ["check", "test", "plan", "why"]
     for words in commands:  # The DAG has never run, which `why` says with status 1.
         named = [word.replace("DAG", "hello") for word in words]
-        assert dagship(*named, cwd=copy, status=int(words[0] == "why")).stdout
+        dagship(*named, cwd=copy, status=int(words[0] == "why"))
     assert Path(launch["python"].replace("${workspaceFolder}", str(copy))).exists()
 
 

@@ -246,7 +246,23 @@ class AirflowClient(Api):
         self.patch(run_path(key), fields, update_mask=list(fields))
 
     def clear_run(self, key: RunKey) -> None:
-        self.post(f"{run_path(key)}/clear", {"dry_run": False}, run_on_latest_version=True)
+        self.post(f"{run_path(key)}/clear", {"dry_run": False}, **self._on_latest(key.dag_id))
+
+    def _on_latest(self, dag_id: str) -> Json:
+        """Return the option that has cleared tasks run on the latest code.
+
+        With it, Airflow 3.4.0b2 removes the instances of a task that is mapped over a cleared
+        task's result, and runs the tasks below on no input. An unversioned bundle doesn't need it.
+        """
+        is_safe = (
+            not self.version().startswith("3.4.0") or not self.tasks(dag_id, map_index=0).count()
+        )
+        if not is_safe and self.dag(dag_id).bundle_version:
+            raise CommandError(
+                f"Airflow {self.version()} may drop the mapped tasks of {dag_id} if it clears them "
+                "onto the latest code. Start a new run, or clear them in the web UI."
+            )
+        return {"run_on_latest_version": is_safe}
 
     def delete_run(self, key: RunKey) -> None:
         self.request("DELETE", run_path(key))
@@ -314,7 +330,7 @@ class AirflowClient(Api):
 
     def retry(self, tasks: Sequence[TaskInstance], note: str | None) -> list[TaskInstance]:
         """Clear these instances of one run and all below them, to run on the latest code."""
-        options = {"run_on_latest_version": True, "note": note}
+        options = self._on_latest(tasks[0].dag_id) | {"note": note}
         cleared = []
         if mapped := {task.task_id for task in tasks if task.map_index >= 0}:
             # Airflow 3.0 ignores map indexes in a request that reaches several tasks, and would
@@ -358,7 +374,9 @@ class AirflowClient(Api):
         )
 
     def start_backfill(self, request: BackfillRequest) -> Backfill:
-        return _decode(self.post("backfills", _body(request), run_on_latest_version=True), Backfill)
+        redoes = request.reprocess_behavior != "none"
+        option = self._on_latest(request.dag_id) if redoes else {"run_on_latest_version": True}
+        return _decode(self.post("backfills", _body(request), **option), Backfill)
 
     def has_closed(self, backfill: Backfill) -> bool:
         return bool(self.get(path("backfills", backfill.id))["completed_at"])

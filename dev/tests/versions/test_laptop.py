@@ -133,7 +133,8 @@ def test_the_xcoms_of_a_run_outlast_an_upgrade_to_the_newest_version(tmp_path):
 
 
 def test_a_run_is_replayed_with_its_xcoms(laptop):
-    run = json.loads(laptop.dagship("run", "sums", "--date=2026-03-05", "--json"))
+    for _ in range(2):  # The second time, the run is cleared, and must keep its mapped tasks.
+        run = json.loads(laptop.dagship("run", "sums", "--date=2026-03-05", "--json"))
     assert TOTAL in laptop.dagship("test", "sums", "--from-run", run["run_id"], "--task=total")
     one = laptop.dagship("test", "sums", "--from-run=2026-03-05", "--task=scaled", "--map-index=2")
     assert ("--- scaled[2]: success" in one, "scaled[1]" in one) == (True, False)

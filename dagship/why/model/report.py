@@ -29,6 +29,7 @@ class Report:
     def __post_init__(self) -> None:
         object.__setattr__(self, "diagnoses", _masked(tuple(self.diagnoses)))
         object.__setattr__(self, "all_clear", mask(self.all_clear))
+        object.__setattr__(self, "account", _masked(tuple(self.account)))
 
 
 def _masked(value: Any) -> Any:

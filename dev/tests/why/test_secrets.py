@@ -63,8 +63,8 @@ def test_nor_does_shortening_a_long_line_of_output():
 def test_a_report_masks_whatever_it_is_given_and_then_cannot_change():
     step = steps.command("Fetch", "curl", url=URLS)
     given = Diagnosis(Cause.EXIT, URLS, "fix", URLS, [Quote("log", URLS)], [step])
-    report = Report([given], all_clear=URLS)
-    assert repr(report).count("etl:***@db") == 5
+    report = Report([given], all_clear=URLS, account=[Quote("time", URLS)])
+    assert repr(report).count("etl:***@db") == 6
     assert "s3cr3t" not in repr(report)
     with pytest.raises(FrozenInstanceError):
         report.diagnoses[0].summary = URLS

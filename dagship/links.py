@@ -47,6 +47,10 @@ class Awaited:
         names = [f"{self.dag_id}.{name}" for name in (*self.task_ids, self.group) if name]
         return ", ".join(names) or self.dag_id
 
+    def runs(self, api: AirflowClient) -> list[DagRun | None]:
+        """Return the awaited run of each date, or None where there is none."""
+        return [api.run_at(self.dag_id, date) for date in self.dates]
+
     def among(self, api: AirflowClient, tasks: list[TaskInstance]) -> list[TaskInstance]:
         """Return the awaited ones of a run's task instances."""
         if not (self.group and tasks):

@@ -24,8 +24,7 @@ def record(client: AirflowClient, run: DagRun) -> Recording:
 
     with ThreadPoolExecutor(READERS) as readers:
         xcoms = list(zip(keys, readers.map(value, keys), strict=True))
-        for task, fields in zip(tasks, readers.map(client.rendered, tasks), strict=True):
-            task.rendered_fields = fields
+        list(readers.map(client.rendered, tasks))  # Each task keeps its fields.
     events = links.unless_queued(lambda: client.events_that_started(run))
     if events is None:
         raise CommandError("Airflow gives no asset events while a run that they started is queued")

@@ -1,7 +1,7 @@
 """Bringing all that depends on some runs up to date with them.
 
-Nothing is remembered from one round to the next. Each round reads from Airflow what is stale, and
-takes only the steps that Airflow won't, so a command that was killed can simply go on.
+No progress is stored. Each round reads from Airflow what is stale, and takes only the steps that
+Airflow won't, so a command that was killed can simply go on.
 """
 
 import logging
@@ -43,7 +43,7 @@ class Status:
 
 
 class Downstream:
-    """`retry_before` has the runs that had failed by that time tried once more."""
+    """The repair of a tree. Runs that had failed by `retry_before` are tried once more."""
 
     def __init__(self, client: AirflowClient, tree: Tree, retry_before: datetime | None) -> None:
         self.client, self.tree, self.retry_before = client, tree, retry_before

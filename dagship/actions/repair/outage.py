@@ -9,7 +9,7 @@ from functools import partial
 from dagship import links
 from dagship.actions import follow
 from dagship.actions.repair import triggers
-from dagship.actions.repair.tree import Tree, upstream_first
+from dagship.actions.repair.tree import Tree
 from dagship.actions.retry import retry
 from dagship.actions.waits import Waits
 from dagship.client.airflow import AirflowClient
@@ -62,8 +62,7 @@ def retry_all(
     """Return the runs that were retried, as they are now, and the reason for each that was not."""
     client, waits = target.client, Waits(target)
     every = links.between_dags(client)
-    order = upstream_first(sorted({run.dag_id for run in runs}), every)
-    tree = Tree(order, [it for it in every if it.upstream in order])
+    tree = Tree.of(sorted({run.dag_id for run in runs}), every)
     for run in (spared := _left_to_triggers(client, runs, every)):
         log.info(f"{run.dag_id} {run.run_id} is left to the task that triggers it")
     waves = _in_waves([run for run in runs if run not in spared], tree)
@@ -114,7 +113,7 @@ def _require_repaired_partners(target: Target, run: DagRun) -> None:
     client = target.client
     for task in client.tasks(run.dag_id, run.run_id, state="failed").all():
         if awaited := links.awaited_by(client, task):
-            for other in filter(None, (client.run_at(awaited.dag_id, it) for it in awaited.dates)):
+            for other in filter(None, awaited.runs(client)):
                 states = {it.state for it in awaited.among(client, client.tasks_of(other))}
                 if other.state == "failed" and states.intersection(FAILED_STATES):
                     raise CommandError(f"it waits for {awaited}, which is still failed")

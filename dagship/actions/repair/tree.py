@@ -17,10 +17,13 @@ class Tree:
     links: list[Link]
 
     @classmethod
+    def of(cls, roots: Iterable[str], among: list[Link]) -> "Tree":
+        order = upstream_first(roots, among)
+        return cls(order, [link for link in among if link.upstream in order])
+
+    @classmethod
     def below(cls, client: AirflowClient, root: str) -> "Tree":
-        every = links.between_dags(client)
-        order = upstream_first([root], every)
-        return cls(order, [link for link in every if link.upstream in order])
+        return cls.of([root], links.between_dags(client))
 
     def into(self, dag_id: str) -> list[Link]:
         return [link for link in self.links if link.downstream == dag_id]

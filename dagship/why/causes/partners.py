@@ -60,7 +60,7 @@ def with_partner(found: Diagnosis, run: Run, task: TaskInstance) -> Diagnosis:
     fields = getattr(run.definitions.get(task.task_id), "template_fields", None) or ()
     with suppress(ApiError):
         if links.SENSOR in fields and (awaited := links.awaited_by(api, task)):
-            others = [api.run_at(awaited.dag_id, date) for date in awaited.dates]
+            others = awaited.runs(api)
         elif links.TRIGGER in fields:
             others = [links.child_of(api, task)]
     if not (other := min(filter(None, others), key=lambda it: it.state == "success", default=None)):
@@ -86,9 +86,7 @@ def _in_run(
     state = ", ".join(sorted(states)) or "absent"
     evidence = [Quote("waits for", f"{other.run_id} ({state})", (Subject.from_run(other),))]
     ask = [steps.why("That run", other.dag_id, other.run_id)]
-    if states & {*FAILED_STATES, OPEN_STATES, "skipped"} or (
-        not other.is_open and states != {"success"}
-    ):
+    if states & {*FAILED_STATES, "skipped"} or (not other.is_open and states != {"success"}):
         summary = f"is waiting for {awaited}, which has ended as {state}"
         advice = "Repair that run, and this task goes on. With failed_states it would fail at once."
         return Diagnosis(Cause.ENDLESS_WAIT, summary, "fix", advice, evidence, ask)

@@ -169,7 +169,7 @@ def _with_partner(
     api, others = run.deployment.api, list[DagRun | None]()
     with suppress(ApiError):
         if awaited := links.awaited_by(api, task):
-            others = [api.run_at(awaited.dag_id, date) for date in awaited.dates]
+            others = awaited.runs(api)
         elif links.awaits_child(api, task):
             others = [links.child_of(api, task)]
         start, end = stretch.spans[0][0], stretch.spans[-1][1]
